@@ -1,0 +1,6 @@
+"""Texture analysis: measure, classify, segment and search images."""
+
+import lazy_loader
+
+# Names load on first use, from the list in __init__.pyi, so importing texlib costs almost nothing.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

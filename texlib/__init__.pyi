@@ -1,0 +1,2 @@
+from . import datasets as datasets
+from .reading import read_image as read_image
