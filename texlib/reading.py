@@ -76,8 +76,8 @@ def read_image(
 
     Examples
     --------
-    >>> import skimage.data
-    >>> read_image(Path(skimage.data.data_dir) / "coffee.png").shape
+    >>> from importlib.resources import files
+    >>> read_image(files("skimage") / "data" / "coffee.png").shape
     (400, 600)
     """
     path = Path(path)
@@ -122,7 +122,7 @@ def to_grey(rgb: ArrayLike) -> np.ndarray:
     grey = np.empty(len(pixels), rgb.dtype.newbyteorder("="))
     for start in range(0, len(pixels), _BLOCK):
         grey[start : start + _BLOCK] = _luma(pixels[start : start + _BLOCK, :3].T)
-    mask = np.ma.getmaskarray(rgb).any(axis=-1) if np.ma.isMaskedArray(rgb) else None
+    mask = np.asarray(np.ma.getmaskarray(rgb).any(axis=-1)) if np.ma.isMaskedArray(rgb) else None
     if rgb.shape[-1] == 4:
         mask = _also_masked(mask, values[..., 3] == 0)
     grey = grey.reshape(rgb.shape[:-1])
@@ -145,8 +145,8 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
 
     Examples
     --------
-    >>> import skimage.data
-    >>> find_images(skimage.data.data_dir)[0].name
+    >>> from importlib.resources import files
+    >>> find_images(files("skimage") / "data")[0].name
     'astronaut.png'
     """
     found = set()
@@ -248,8 +248,10 @@ def _read_with_pillow(
         if band is None and not color and image.format in ("JPEG", "MPO"):
             image.draft("L", None)  # the file already holds luma, so the colour need not be decoded
         samples = np.atleast_3d(_decode(image, path))
-        # The base method reads the header alone; PNG's own would decode the pixels again.
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        try:  # the base method reads the header alone; PNG's own would decode the pixels again
+            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        except SyntaxError:  # viewers show a picture whose EXIF block is garbled
+            orientation = 1
     mask = _also_masked(None, samples[..., -1] == 0) if samples.shape[-1] in (2, 4) else None
     return _present(_bands(samples, band, 3 if samples.shape[-1] > 2 else 1), mask, color), orientation
 
