@@ -1,0 +1,31 @@
+# conda env create -f environment.yml && conda activate texlib && ./run_all.sh
+name: texlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  # The library. The -base packages leave out Qt and statsmodels.
+  - anywidget>=0.9
+  - imagecodecs>=2024.6.1
+  - joblib>=1.4
+  - lazy-loader>=0.4
+  - matplotlib-base>=3.9
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - pillow>=11
+  - pooch>=1.8
+  - scikit-image>=0.25
+  - scikit-learn>=1.6
+  - scipy>=1.14
+  - seaborn-base>=0.13
+  - tifffile>=2025.5.21
+  - tqdm>=4.66
+  # The notebooks
+  - jupyterlab>=4.2
+  - nbconvert-core>=7.16
+  - papermill>=2.6
+  - pip
+  - pip:
+      - --editable .[notebooks,dask,test]
