@@ -17,6 +17,9 @@ PARAMETERS = 'size = 4\nlabel: str = "a"  # such as label="b"\nbins = [2]\nrate 
 SAVE = 'import os\n\nopen(os.environ["TEXLIB_FIGURES"] + "/plot.csv", "w").write(str(size))'
 NOISY = """import sys
 
+import ipywidgets
+
+ipywidgets.interact(lambda x=1: print(x))
 print("one", flush=True)
 print("warning", file=sys.stderr, flush=True)
 print("two", flush=True)
@@ -79,7 +82,7 @@ def test_full_run_publishes_the_same_clean_copy_twice(root):
     assert set(still.data) == {"text/html", "text/plain"}
     assert result.data == {"text/plain": "<object>"}
     assert cells[4].outputs == []
-    assert not re.search(r'papermill|"execution"|"version"', path.read_text())
+    assert not re.search(r'papermill|widget-|"execution"|"version"', path.read_text())
     subprocess.run([sys.executable, "-m", "ruff", "format", "--check", "--line-length=110", path], check=True)
 
     page = (root / "build/html/01_a.html").read_text(encoding="utf-8")

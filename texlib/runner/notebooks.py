@@ -103,7 +103,6 @@ def execute(notebook: NotebookNode, name: str, values: dict, label: str) -> Note
             kernel_manager_class=OwnKernel,
             extra_arguments=["--log-level=ERROR"],
             progress_bar={"desc": label},
-            store_widget_state=False,
             on_cell_start=lambda cell, **_: started.append(cell),
             on_cell_error=lambda execute_reply, **_: errors.append(execute_reply["content"]),
         )
