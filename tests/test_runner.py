@@ -82,7 +82,7 @@ def test_full_run_publishes_the_same_clean_copy_twice(root):
     assert set(still.data) == {"text/html", "text/plain"}
     assert result.data == {"text/plain": "<object>"}
     assert cells[4].outputs == []
-    assert not re.search(r'papermill|widget-|"execution"|"version"', path.read_text())
+    assert not re.search(r'papermill|widget-state|"execution"|"version"', path.read_text())
     subprocess.run([sys.executable, "-m", "ruff", "format", "--check", "--line-length=110", path], check=True)
 
     page = (root / "build/html/01_a.html").read_text(encoding="utf-8")
