@@ -1,2 +1,14 @@
 from . import datasets as datasets
+from . import experiments as experiments
+from . import plots as plots
+from .classifiers import GNeighborsClassifier as GNeighborsClassifier
+from .classifiers import KullbackClassifier as KullbackClassifier
+from .divergences import g_statistic as g_statistic
+from .divergences import kullback as kullback
+from .features import FEATURE_PAIRS as FEATURE_PAIRS
+from .features import SINGLE_FEATURES as SINGLE_FEATURES
+from .histograms import Quantizer as Quantizer
+from .histograms import TextureHistogram as TextureHistogram
+from .normalization import normalize as normalize
+from .operators import measure as measure
 from .reading import read_image as read_image

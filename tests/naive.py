@@ -1,0 +1,60 @@
+"""Slow, obvious twins of the kernels, written straight from the formulas."""
+
+import math
+
+import numpy as np
+from scipy.stats import rankdata
+
+VECTORS = {"L3": [1, 2, 1], "E3": [-1, 0, 1], "S3": [-1, 2, -1]}
+STEPS = {
+    "DIFFX": [(0, 1)],
+    "DIFFY": [(1, 0)],
+    "DIFF2": [(0, 1), (1, 0)],
+    "DIFF4": [(0, 1), (1, 0), (1, 1), (1, -1)],
+}
+
+
+def window_value(window, name):
+    flat = window.ravel()
+    centre, ring = flat[4], np.delete(flat, 4)
+    bright = ring >= centre
+    if name == "LBP":
+        return sum(2**k for k in range(8) if bright[k])
+    if name == "C":
+        return ring[bright].mean() - ring[~bright].mean() if 0 < bright.sum() < 8 else 0
+    if name == "GMAG":
+        return math.hypot(window_value(window, "L3E3"), window_value(window, "E3L3"))
+    if name == "GDIR":
+        return math.atan2(window_value(window, "E3L3") + 0.0, window_value(window, "L3E3") + 0.0)
+    if name == "SCOV":
+        return sum((flat[k] - ring.mean()) * (flat[8 - k] - ring.mean()) for k in range(4)) / 4
+    if name == "SAC":
+        return window_value(window, "SCOV") / ring.var() if ring.var() else 0
+    if name == "SRAC":
+        ranks = rankdata(flat)
+        ties = sum(t**3 - t for t in np.unique(flat, return_counts=True)[1]) / 12
+        return 1 - 12 * (sum((ranks[k] - ranks[8 - k]) ** 2 for k in range(4)) + ties) / 720
+    return (np.outer(VECTORS[name[:2]], VECTORS[name[2:]]) * window).sum()
+
+
+def measure(image, name):
+    """NaN stands for masked, in the image and in the result."""
+    height, width = image.shape
+    padded = np.pad(np.ma.filled(np.ma.asarray(image).astype(float), np.nan), 1, constant_values=np.nan)
+    out = np.full((height, width, len(STEPS.get(name, [0]))), np.nan)
+    for row, column in np.ndindex(height, width):
+        window = padded[row : row + 3, column : column + 3]
+        if name in STEPS:
+            out[row, column] = [
+                abs(window[1, 1] - window[1 + down, 1 + right]) for down, right in STEPS[name]
+            ]
+        elif not np.isnan(window).any():
+            out[row, column] = window_value(window, name)
+    return out[..., 0] if out.shape[2] == 1 else out
+
+
+def kullback(sample, model):
+    model = np.where(model == 0, 1, model)
+    return sum(
+        s * math.log(s / m) for s, m in zip(sample / sample.sum(), model / model.sum(), strict=True) if s
+    )

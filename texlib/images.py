@@ -1,0 +1,140 @@
+"""Turn whatever users pass as an image into the one form that kernels take."""
+
+import operator
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .compute import BLOCK, spans, threaded
+
+Image = Any  # an array, a masked array, nested lists or a path
+
+# Every other type is converted, without loss, to one of these, so each kernel has few versions.
+_KERNEL_TYPES = {"b1": "u1", "u1": "u1", "i1": "i2", "u2": "u2", "i2": "i2", "f2": "f4", "f4": "f4"}
+
+
+class Stack(NamedTuple):
+    """Grey images of one size, as read-only C-ordered arrays of shape (images, height, width)."""
+
+    pixels: np.ndarray
+    missing: np.ndarray | None  # masked, NaN or infinite; None if no pixel is
+    single: bool = False  # given as one image, so results drop the first axis
+
+    def part(self, images: slice, rows: slice = slice(None)) -> "Stack":
+        """Some of the images, or some rows of one image."""
+        return Stack(self.pixels[images, rows], None if self.missing is None else self.missing[images, rows])
+
+    def unstack(self, result: np.ndarray) -> np.ndarray:
+        """Shape a result like the input."""
+        return result[0] if self.single else result
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def is_colour(array: Any) -> bool:
+    return array.ndim in (3, 4) and array.shape[-1] in (3, 4)
+
+
+def whole_number(name: str, value: Any, low: int = 1, high: float = np.inf) -> int:
+    """Check a count-like argument."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be a whole number, not {value!r}") from None
+    if not low <= number <= high:
+        allowed = f"at least {low}" if high == np.inf else f"between {low} and {high}"
+        raise ValueError(f"{name} must be {allowed}, not {number}")
+    return number
+
+
+def as_array(image: Image, color: bool = False) -> np.ndarray:
+    """Read a path, and check that the result holds real numbers."""
+    if is_path(image):
+        from .reading import read_image
+
+        return read_image(image, color=color)
+    if isinstance(image, list | tuple) and any(np.ma.isMaskedArray(part) for part in image):
+        image = np.ma.stack(image)
+    if getattr(image, "mode", None) in ("P", "PA", "LA", "CMYK"):  # Pillow's raw values are not brightness
+        image = image.convert("RGBA")
+    array = image if np.ma.isMaskedArray(image) else np.asarray(image)
+    if array.dtype.kind not in "buif":
+        raise TypeError(f"an image holds real numbers, not {array.dtype} (got {type(image).__name__})")
+    return array
+
+
+def as_stack(image: Image, one: bool = False) -> Stack:
+    """Check an image or a stack of images (unless ``one``), and turn colour into grey."""
+    array = as_array(image)
+    if is_colour(array):
+        from .reading import to_grey
+
+        array = to_grey(array)
+    if array.ndim not in ((2,) if one else (2, 3)) or array.size == 0:
+        stack = "" if one else ", or a stack of them"
+        raise ValueError(f"expected one grey or colour image{stack}; got an array of shape {array.shape}")
+    single = array.ndim == 2
+    shape = (1, *array.shape) if single else array.shape
+    pixels = np.asarray(array)
+    missing = np.ma.getmask(array) if np.ma.is_masked(array) else None
+    if pixels.dtype.kind in "iu" and pixels.itemsize == 8:
+        known = pixels if missing is None else pixels[~missing]
+        if max(int(known.max(initial=0)), -int(known.min(initial=0))) > 2**53:
+            raise ValueError("grey values beyond ±2**53 cannot be measured exactly; subtract an offset first")
+    pixels = _frozen(pixels, _KERNEL_TYPES.get(pixels.dtype.str[1:], "f8"), shape)
+    if missing is not None:
+        missing = missing.reshape(shape)
+    if pixels.dtype.kind == "f":
+        flat = pixels.ravel()
+        if not all(threaded(lambda span: np.isfinite(flat[span]).all(), spans(flat.size, 4 * BLOCK))):
+            missing = ~np.isfinite(pixels) if missing is None else missing | ~np.isfinite(pixels)
+    return Stack(pixels, None if missing is None else _frozen(missing, "b1", shape), single)
+
+
+def _frozen(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
+    # numba compiles again for a read-only array, so every input is made to look like one.
+    view = np.require(array, dtype, "CA").reshape(shape)
+    view.flags.writeable = False
+    return view
+
+
+def as_collection(images: Any) -> Any:
+    """A sequence with one entry an image: a stack as it is, a folder as its paths, one image as a list."""
+    if is_path(images):
+        from .reading import find_images
+
+        collection: Any = find_images(images)
+    elif hasattr(images, "ndim") and images.dtype.kind in "buif":
+        collection = [images] if images.ndim < 3 or (images.ndim == 3 and is_colour(images)) else images
+    elif isinstance(images, Iterable):
+        collection = list(images)
+    else:
+        raise TypeError(f"expected a stack, a folder, or a list of arrays or paths, not {images!r}")
+    if len(collection) == 0:
+        raise ValueError(f"no images in {images!r}")
+    return collection
+
+
+def batches(collection: Any, pixels: int = 8 * BLOCK) -> list[slice]:
+    """Split a collection into runs that can be loaded as one stack, so small patches share a call."""
+    if not isinstance(collection, list):
+        return spans(len(collection), pixels // max(1, collection[0].size))
+    forms = [(x.shape, x.dtype) if isinstance(x, np.ndarray) and x.ndim == 2 else None for x in collection]
+    runs, start = [], 0
+    for stop in range(1, len(forms) + 1):
+        form = forms[start]
+        full = form is None or form[0][1] in (3, 4) or (stop - start) * form[0][0] * form[0][1] >= pixels
+        if full or stop == len(forms) or forms[stop] != form:
+            runs.append(slice(start, stop))
+            start = stop
+    return runs
+
+
+def load_batch(collection: Any, run: slice) -> Stack:
+    """One of the `batches`."""
+    part = collection[run]
+    return as_stack(part[0], one=True) if len(part) == 1 else as_stack(part)

@@ -1,0 +1,86 @@
+"""What every operator shares: borders, masks and threads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..compute import BLOCK, kernel, spans, threaded
+from ..images import Stack
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A value for each pixel, computed from its neighbours.
+
+    ``compute(pixels, width, out)`` sees the images as one flat run of pixels, which vectorises as well
+    on 32×32 patches as on a large image. ``pixels[i]`` is the top left corner of the neighbourhood
+    of ``out[i]``. Values that wrap round an edge are masked afterwards.
+    """
+
+    compute: Callable[[np.ndarray, int, np.ndarray], None]
+    footprint: tuple[tuple[int, int], ...]  # the (row, column) offsets that it needs, (0, 0) included
+    dtype: Callable[[np.dtype], Any] = lambda _: np.float64  # of the result, given the image's
+    codes: Callable[[], np.ndarray] | None = None  # lists the possible values, if they are labels
+
+    @cached_property
+    def margins(self) -> tuple[int, int, int, int]:
+        """The width of the masked border: top, bottom, left, right."""
+        rows, columns = zip(*self.footprint, strict=True)
+        return -min(rows), max(rows), -min(columns), max(columns)
+
+    def fill(self, stack: Stack, values: np.ndarray, mask: np.ndarray) -> None:
+        """Write the values and their mask, in the stack's shape. Masked values are zero."""
+        _, height, width = stack.pixels.shape
+        top, bottom, left, right = self.margins
+        if height <= top + bottom or width <= left + right:
+            values[:], mask[:] = 0, True
+            return
+        pixels, flat_values, flat_mask = stack.pixels.ravel(), values.ravel(), mask.ravel()
+        before, after = top * width + left, bottom * width + right
+
+        def fill_span(span: slice) -> None:
+            around = slice(span.start - before, span.stop + after)
+            self.compute(pixels[around], width, flat_values[span])
+            flat_mask[span] = False
+            if stack.missing is not None:
+                offsets = np.array([before + row * width + column for row, column in self.footprint])
+                _mask_missing(stack.missing.ravel()[around], offsets, flat_values[span], flat_mask[span])
+
+        threaded(fill_span, spans(pixels.size - after, 4 * BLOCK, before))
+        _mask_border(values, mask, top, bottom, left, right)
+
+
+def run(operators: Sequence[Operator], stack: Stack) -> tuple[np.ndarray, np.ndarray]:
+    """Values and their mask, each of shape (operators, images, height, width)."""
+    shape = (len(operators), *stack.pixels.shape)
+    values, mask = np.empty(shape, operators[0].dtype(stack.pixels.dtype)), np.empty(shape, bool)
+    for k, operator in enumerate(operators):
+        operator.fill(stack, values[k], mask[k])
+    return values, mask
+
+
+@kernel
+def _mask_missing(missing: np.ndarray, offsets: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
+    missing_bytes, mask_bytes = missing.view(np.uint8), mask.view(np.uint8)
+    for offset in offsets:
+        shifted = missing_bytes[offset:]
+        for i in range(mask.size):
+            mask_bytes[i] |= shifted[i]
+    for i in range(mask.size):
+        if mask[i]:
+            values[i] = 0
+
+
+@kernel
+def _mask_border(values: np.ndarray, mask: np.ndarray, top: int, bottom: int, left: int, right: int) -> None:
+    images, height, width = mask.shape
+    for image in range(images):
+        for row in range(height):
+            inside = top <= row < height - bottom
+            for column in range(left if inside else width):
+                values[image, row, column], mask[image, row, column] = 0, True
+            for column in range(width - right, width):
+                values[image, row, column], mask[image, row, column] = 0, True

@@ -1,0 +1,206 @@
+"""The 3×3 operators of Ojala, Pietikäinen and Harwood (1996). docs/methods.md has the formulas."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import overload
+
+from ..compute import inline, kernel
+from .base import Operator
+
+L3, E3, S3 = (1, 2, 1), (-1, 0, 1), (-1, 2, -1)
+
+
+def _signed(value: Any) -> Any:
+    """The narrowest type in which sums and differences of a few pixels are exact. Kernels only."""
+
+
+@overload(_signed)
+def _signed_for(value):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+    wide = np.int32 if isinstance(value, types.Integer) else np.float64
+    return lambda value: wide(value)
+
+
+@inline
+def _window(pixels: np.ndarray, width: int, i: int) -> tuple:
+    """The nine pixels, row by row. Unsigned indices spare the test for negative ones."""
+    one, two = np.uint64(1), np.uint64(2)
+    up, mid, down = np.uint64(i), np.uint64(i + width), np.uint64(i + 2 * width)
+    return (
+        pixels[up], pixels[up + one], pixels[up + two],
+        pixels[mid], pixels[mid + one], pixels[mid + two],
+        pixels[down], pixels[down + one], pixels[down + two],
+    )  # fmt: skip
+
+
+@kernel
+def _lbp(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        nw, n, ne, w, c, e, sw, s, se = _window(pixels, width, i)
+        out[i] = (
+            (nw >= c) | (n >= c) << 1 | (ne >= c) << 2 | (w >= c) << 3
+            | (e >= c) << 4 | (sw >= c) << 5 | (s >= c) << 6 | (se >= c) << 7
+        )  # fmt: skip
+
+
+@kernel
+def _contrast(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        window = _window(pixels, width, i)
+        centre = _signed(window[4])
+        zero = above = below = _signed(centre - centre)
+        darker = np.int32(0)
+        for k in range(9):  # the centre itself adds nothing
+            difference = _signed(_signed(window[k]) - centre)
+            above = _signed(above + max(difference, zero))
+            below = _signed(below + min(difference, zero))
+            darker = np.int32(darker + (difference < zero))
+        low, high = np.float64(darker), 8.0 - darker
+        # One division, so equal fractions give equal floats and fall in one bin.
+        out[i] = (above * low - below * high) / (low * high) if low * high > 0 else 0.0
+
+
+@inline
+def _weigh(weights: tuple, first: Any, second: Any, third: Any) -> Any:
+    return _signed((weights[0] * _signed(first) + weights[2] * _signed(third)) + weights[1] * _signed(second))
+
+
+@inline
+def _laws(window: tuple, down: tuple, across: tuple) -> Any:
+    nw, n, ne, w, c, e, sw, s, se = window
+    return _weigh(down, _weigh(across, nw, n, ne), _weigh(across, w, c, e), _weigh(across, sw, s, se))
+
+
+def _laws_kernel(down: tuple, across: tuple) -> Any:
+    @kernel
+    def laws(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+        for i in range(out.size):
+            out[i] = _laws(_window(pixels, width, i), down, across)
+
+    return laws
+
+
+@kernel
+def _gradient_magnitude(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        window = _window(pixels, width, i)
+        across, down = np.float64(_laws(window, L3, E3)), np.float64(_laws(window, E3, L3))
+        out[i] = np.sqrt(across * across + down * down)
+
+
+@kernel
+def _gradient(pixels: np.ndarray, width: int, across: np.ndarray, down: np.ndarray) -> None:
+    for i in range(across.size):
+        window = _window(pixels, width, i)
+        # Adding zero turns -0.0 into 0.0, which arctan2 would tell apart.
+        across[i], down[i] = _laws(window, L3, E3) + 0.0, _laws(window, E3, L3) + 0.0
+
+
+def _gradient_direction(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    across = np.empty_like(out)
+    _gradient(pixels, width, across, out)
+    np.arctan2(out, across, out=out)  # NumPy's is vectorised; numba's is not
+
+
+@inline
+def _covariance_and_variance(window: tuple) -> tuple:
+    """Of the four opposite pairs. Sums are grouped so that a quarter turn rounds the same way."""
+    nw, n, ne, w = np.float64(window[0]), np.float64(window[1]), np.float64(window[2]), np.float64(window[3])
+    se, s, sw, e = np.float64(window[8]), np.float64(window[7]), np.float64(window[6]), np.float64(window[5])
+    mean = (((nw + se) + (ne + sw)) + ((n + s) + (w + e))) / 8
+    nw, n, ne, w = nw - mean, n - mean, ne - mean, w - mean
+    se, s, sw, e = se - mean, s - mean, sw - mean, e - mean
+    corners, sides = (nw * nw + se * se) + (ne * ne + sw * sw), (n * n + s * s) + (w * w + e * e)
+    return ((nw * se + ne * sw) + (n * s + w * e)) / 4, (corners + sides) / 8
+
+
+@kernel
+def _scov(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        out[i] = _covariance_and_variance(_window(pixels, width, i))[0]
+
+
+@kernel
+def _sac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        covariance, variance = _covariance_and_variance(_window(pixels, width, i))
+        out[i] = covariance / variance if variance > 0 else 0.0
+
+
+@inline
+def _order(a: Any, b: Any) -> Any:
+    return np.int8(a > b) + np.int8(a >= b)
+
+
+@inline
+def _rank(pixel: Any, window: tuple) -> Any:
+    """Twice the pixel's mean rank among the nine, less ten. Spelt out, as a loop would not vectorise."""
+    nw, n, ne, w, c, e, sw, s, se = window
+    return np.int8(
+        _order(pixel, nw) + _order(pixel, n) + _order(pixel, ne)
+        + _order(pixel, w) + _order(pixel, c) + _order(pixel, e)
+        + _order(pixel, sw) + _order(pixel, s) + _order(pixel, se) - 9
+    )  # fmt: skip
+
+
+@kernel
+def _srac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    ranks = np.empty((9, 1024), np.int8)  # stored as bytes, so that 64 are compared at a time
+    for start in range(0, out.size, 1024):
+        run, result = pixels[start:], out[start : start + 1024]
+        for k in range(9):
+            ranked = run[k // 3 * width + k % 3 :]
+            for i in range(result.size):
+                ranks[k, i] = _rank(ranked[i], _window(run, width, i))
+        # The tie term is 60 - Σ (r - 5)², which leaves only products of opposite ranks in the formula.
+        for i in range(result.size):
+            corners = ranks[0, i] * ranks[8, i] + ranks[2, i] * ranks[6, i]
+            sides = ranks[1, i] * ranks[7, i] + ranks[3, i] * ranks[5, i]
+            result[i] = np.int16(2 * (corners + sides) + ranks[4, i] * ranks[4, i]) / 240
+
+
+@kernel
+def _absolute_difference(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    for i in range(out.size):
+        out[i] = _signed(max(first[i], second[i])) - _signed(min(first[i], second[i]))
+
+
+def _difference(row: int, column: int) -> Operator:
+    left = max(-column, 0)
+
+    def compute(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+        _absolute_difference(pixels[left:], pixels[left + row * width + column :], out)
+
+    return Operator(compute, ((0, 0), (row, column)), lambda t: "f8" if t.kind == "f" else f"u{t.itemsize}")
+
+
+def _square(compute: Callable, **options: Any) -> tuple[Operator]:
+    return (Operator(compute, tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1)), **options),)
+
+
+def _laws_dtype(dtype: np.dtype) -> str:
+    return "f8" if dtype.kind == "f" else f"i{2 * dtype.itemsize}"
+
+
+_DIFFERENCES = _difference(0, 1), _difference(1, 0), _difference(1, 1), _difference(1, -1)
+
+# A measure is one operator, or several whose values are pooled in one histogram.
+MEASURES: dict[str, tuple[Operator, ...]] = {
+    "LBP": _square(_lbp, dtype=lambda _: np.uint8, codes=lambda: np.arange(256)),
+    "C": _square(_contrast),
+    "DIFFX": _DIFFERENCES[:1],
+    "DIFFY": _DIFFERENCES[1:2],
+    "DIFF2": _DIFFERENCES[:2],
+    "DIFF4": _DIFFERENCES,
+    "L3E3": _square(_laws_kernel(L3, E3), dtype=_laws_dtype),
+    "E3L3": _square(_laws_kernel(E3, L3), dtype=_laws_dtype),
+    "L3S3": _square(_laws_kernel(L3, S3), dtype=_laws_dtype),
+    "S3L3": _square(_laws_kernel(S3, L3), dtype=_laws_dtype),
+    "SCOV": _square(_scov),
+    "SAC": _square(_sac),
+    "SRAC": _square(_srac),
+    "GMAG": _square(_gradient_magnitude),
+    "GDIR": _square(_gradient_direction),
+}

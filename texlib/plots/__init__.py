@@ -1,0 +1,17 @@
+"""Charts and pictures in one colour-blind-safe style. Each function returns a `Plot`."""
+
+from .charts import confusions, curves, error_rates, heatmaps, intervals, stems
+from .figure import Plot
+from .pictures import gallery, numbers
+
+__all__ = [
+    "Plot",
+    "confusions",
+    "curves",
+    "error_rates",
+    "gallery",
+    "heatmaps",
+    "intervals",
+    "numbers",
+    "stems",
+]

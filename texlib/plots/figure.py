@@ -1,0 +1,93 @@
+"""The shared style, and a figure that shows itself in a notebook and saves its numbers."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
+from PIL import Image
+
+from ..export import write_csv
+
+COLOURS = [sns.color_palette("colorblind")[k] for k in (0, 1, 2, 3, 4, 9, 5, 7, 8, 6)]
+MARKERS = "osD^vP<>X*"
+_CJK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "WenQuanYi Zen Hei")
+_STYLE: Any = {
+    **sns.axes_style("ticks"),
+    "font.family": ["DejaVu Sans", *sorted(set(_CJK_FONTS) & set(get_font_names()))],
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "0.92",
+    "legend.frameon": False,
+    "text.parse_math": False,  # a class named $a_b$ is text
+}
+
+
+def styled() -> Any:
+    """Apply the style inside a function, without touching the user's settings."""
+    return mpl.rc_context(_STYLE)
+
+
+class Plot(Figure):
+    """A matplotlib figure with ``panels`` (its axes) and ``table`` (the numbers it shows).
+
+    Examples
+    --------
+    >>> len(Plot(3, columns=2).panels)
+    3
+    """
+
+    def __init__(
+        self,
+        count: int = 1,
+        columns: int | None = None,
+        size: tuple[float, float] = (3.2, 3),
+        table: pd.DataFrame | None = None,
+        photo: bool = False,
+        **sharing: Any,
+    ) -> None:
+        columns = min(columns or count, count)
+        rows = -(-count // columns)
+        super().__init__((size[0] * columns, size[1] * rows), dpi=100, layout="constrained")
+        self.table, self.format = table, "jpeg" if photo else "png"
+        grid = self.subplots(rows, columns, squeeze=False, **sharing).ravel()
+        self.panels = list(grid[:count])
+        for spare in grid[count:]:
+            spare.remove()
+
+    def encoded(self) -> bytes:
+        """The figure as PNG, or JPEG if it shows photographs."""
+        canvas, buffer = FigureCanvasAgg(self), io.BytesIO()
+        with styled():
+            canvas.draw()
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
+        if self.format == "png":  # a chart needs few colours, and a palette makes it a third the size
+            picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+        picture.save(buffer, self.format, optimize=True, quality=82)
+        return buffer.getvalue()
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        return {f"image/{self.format}": self.encoded(), "text/plain": "<figure>"}
+
+    def save(self, name: str, images: Any = None) -> Self:
+        """Write the figure and its table to the folder ``TEXLIB_FIGURES`` (default ``build/figures``).
+
+        If ``images`` is a set of built-in stand-ins, the figure says so.
+        """
+        if getattr(images, "missing", ""):
+            self.suptitle("Built-in stand-in images, not the real data (see docs/data.md)", color=COLOURS[3])
+        folder = Path(os.environ.get("TEXLIB_FIGURES", "build/figures"))
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.{self.format.replace('jpeg', 'jpg')}").write_bytes(self.encoded())
+        if self.table is not None:
+            write_csv(self.table, folder / f"{name}.csv", digits=4)
+        return self
