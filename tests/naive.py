@@ -1,5 +1,6 @@
 """Slow, obvious twins of the kernels, written straight from the formulas."""
 
+import itertools
 import math
 
 import numpy as np
@@ -58,3 +59,47 @@ def kullback(sample, model):
     return sum(
         s * math.log(s / m) for s, m in zip(sample / sample.sum(), model / model.sum(), strict=True) if s
     )
+
+
+def gmrf(window, model="sar"):
+    """Least squares on the pixels whose neighbours are all inside the window and not NaN."""
+    centred, margin = window - np.nanmean(window), 1 if model == "sar" else 2
+
+    def at(down, right):
+        return np.roll(centred, (-down, -right), (0, 1))[margin:-margin, margin:-margin].ravel()
+
+    steps = [(0, 1), (1, 0), (1, 1), (1, -1), (0, 2), (2, 0)][: 4 if model == "sar" else 6]
+    pairs = np.column_stack([at(down, right) + at(-down, -right) for down, right in steps])
+    valid = ~np.isnan(at(0, 0) + pairs.sum(axis=1))
+    y, pairs, out = at(0, 0)[valid], pairs[valid], []
+    for part in (pairs[:, :2], pairs[:, 2:]) if model == "sar" else (pairs,):
+        weights = np.linalg.lstsq(part, y)[0]
+        out += [*weights, np.mean((y - part @ weights) ** 2)]
+    if model == "sar":
+        z = 1.4336 * pairs[:, :2].sum(axis=1) + 0.4005 * pairs[:, 2:].sum(axis=1) + 0.6636 * y
+        out.append(y @ z / (z @ z))
+    return out
+
+
+def psd(segment):
+    """Of one square segment of odd side, from the full complex spectrum."""
+    side = len(segment)
+    hann = np.sin(np.pi * (np.arange(side) + 0.5) / side) ** 2
+    taper = np.outer(hann, hann)
+    power = np.abs(np.fft.fft2((segment - np.average(segment, weights=taper)) * taper)) ** 2
+    out = np.zeros(8)
+    for (i, down), (j, across) in itertools.product(enumerate(np.fft.fftfreq(side)), repeat=2):
+        if down or across:
+            wavelength, angle = 1 / math.hypot(down, across), math.degrees(math.atan2(-down, across))
+            out[sum(wavelength >= limit for limit in (4, 8, 16))] += power[i, j]
+            out[4 + round(angle / 45) % 4] += power[i, j]
+    return out / side**2 / np.sum(taper**2)
+
+
+def windows(image, function, window, step):
+    view = np.lib.stride_tricks.sliding_window_view(image, window)[::step, ::step]
+    return np.array([[function(part) for part in row] for row in view])
+
+
+def texel_distance(a, b):
+    return np.mean([0 if x == y else abs(x - y) / ((abs(x) + abs(y)) / 2) for x, y in zip(a, b, strict=True)])

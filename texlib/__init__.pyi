@@ -12,3 +12,8 @@ from .histograms import TextureHistogram as TextureHistogram
 from .normalization import normalize as normalize
 from .operators import measure as measure
 from .reading import read_image as read_image
+from .descriptors import describe as describe
+from .descriptors import feature_names as feature_names
+from .descriptors import grey_range as grey_range
+from .export import write_csv as write_csv
+from .segmentation.growing import grow_regions as grow_regions

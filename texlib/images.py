@@ -26,6 +26,13 @@ class Stack(NamedTuple):
         """Some of the images, or some rows of one image."""
         return Stack(self.pixels[images, rows], None if self.missing is None else self.missing[images, rows])
 
+    def floats(self, where: Any = ...) -> np.ndarray:
+        """A float64 copy of some pixels, with NaN for the missing ones."""
+        copy = self.pixels[where].astype(np.float64, order="C")
+        if self.missing is not None:
+            np.putmask(copy, self.missing[where], np.nan)
+        return copy
+
     def unstack(self, result: np.ndarray) -> np.ndarray:
         """Shape a result like the input."""
         return result[0] if self.single else result
@@ -49,6 +56,14 @@ def whole_number(name: str, value: Any, low: int = 1, high: float = np.inf) -> i
         allowed = f"at least {low}" if high == np.inf else f"between {low} and {high}"
         raise ValueError(f"{name} must be {allowed}, not {number}")
     return number
+
+
+def pair(name: str, value: Any, low: int = 1) -> tuple[int, int]:
+    """Check a size given as one number or as (height, width)."""
+    if np.shape(value) not in ((), (2,)):
+        raise ValueError(f"{name} must be a number or (height, width), not {value!r}")
+    height, width = (value, value) if np.ndim(value) == 0 else value
+    return whole_number(name, height, low), whole_number(name, width, low)
 
 
 def as_array(image: Image, color: bool = False) -> np.ndarray:
@@ -80,7 +95,7 @@ def as_stack(image: Image, one: bool = False) -> Stack:
     single = array.ndim == 2
     shape = (1, *array.shape) if single else array.shape
     pixels = np.asarray(array)
-    missing = np.ma.getmask(array) if np.ma.is_masked(array) else None
+    missing = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
     if pixels.dtype.kind in "iu" and pixels.itemsize == 8:
         known = pixels if missing is None else pixels[~missing]
         if max(int(known.max(initial=0)), -int(known.min(initial=0))) > 2**53:
@@ -97,7 +112,7 @@ def as_stack(image: Image, one: bool = False) -> Stack:
 
 def _frozen(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
     # numba compiles again for a read-only array, so every input is made to look like one.
-    view = np.require(array, dtype, "CA").reshape(shape)
+    view = np.require(array, dtype, ["C", "A"]).reshape(shape)
     view.flags.writeable = False
     return view
 

@@ -50,7 +50,7 @@ def images(scans: str = "sipi", halved: bool = True) -> ImageSet:
 
 
 def at_nine_gains(textures: ImageSet, name: str) -> ImageSet:
-    """The control: one texture stored as 8 bits at gains from 0.3 to 1. After correction they should be alike."""
+    """The control: one texture stored as 8 bits at gains from 0.3 to 1."""
     gains = np.linspace(0.3, 1, 9)
     return textures.like({f"gain {g:.2f}": np.rint(g * textures[name]).astype(np.uint8) for g in gains})
 

@@ -1,0 +1,118 @@
+"""Descriptors give a vector for each window."""
+
+import inspect
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..images import Image, Stack, as_collection, as_stack, batches, load_batch, pair
+from .base import Descriptor, run
+from .glcm import glcm
+from .gmrf import gmrf
+from .psd import psd
+
+METHODS: dict[str, Callable[..., Descriptor]] = {"gmrf": gmrf, "glcm": glcm, "psd": psd}
+
+
+@cache
+def _option_names(method: str) -> list[str]:
+    if method not in METHODS:
+        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    return list(inspect.signature(METHODS[method]).parameters)
+
+
+def _descriptor(method: str, options: dict[str, Any]) -> Descriptor:
+    known = _option_names(method)
+    if unknown := set(options) - set(known):
+        raise TypeError(f"{method} has no option {unknown.pop()!r}; it takes {', '.join(known)}")
+    return METHODS[method](**{name: value for name, value in options.items() if value is not None})
+
+
+def describe(
+    image: Image, method: str = "gmrf", window: Any = 32, step: Any = 16, *, min_valid: float = 0.5, **options: Any
+) -> np.ndarray:
+    """Describe the texture in each window of an image.
+
+    Parameters
+    ----------
+    image : array of shape (height, width), colour image, stack or path
+    method : {"gmrf", "glcm", "psd"}
+        ``gmrf``: seven autoregressive coefficients (weights, and variances in grey levels squared).
+        ``glcm``: ASM, contrast, correlation, inverse difference moment and entropy in bits.
+        ``psd``: power in four octave rings and four wedges, in grey levels squared.
+    window, step : int or (height, width), in pixels
+        ``step=1`` gives a map with a value for each position of the window.
+    min_valid : float
+        A window with a smaller share of valid pixels gives NaN.
+    **options
+        ``glcm`` takes ``levels`` (32), the grey ``range`` that they cover (default `grey_range` of this
+        image; state it to compare 16-bit or float images), ``offsets`` as (row, column) pairs (four
+        directions at distance 1) and ``average`` (True; False keeps the offsets apart).
+        ``gmrf`` takes ``model``, "sar" or "third-order". ``psd`` takes ``segment`` (16 pixels).
+
+    Returns
+    -------
+    float64 array of shape (rows, columns, features)
+        There are ``(height - window) // step + 1`` rows. `feature_names` names the last axis.
+
+    Examples
+    --------
+    >>> haralick = [[0, 0, 1, 1], [0, 0, 1, 1], [0, 2, 2, 2], [2, 2, 3, 3]]
+    >>> describe(haralick, "glcm", window=4, levels=4, range=(0, 4), offsets=[(0, 1)]).round(3)
+    array([[[0.146, 0.583, 0.72 , 0.808, 3.022]]])
+    """
+    window, step = pair("window", window), pair("step", step)
+    if not 0 <= min_valid <= 1:
+        raise ValueError(f"min_valid must be between 0 and 1, not {min_valid!r}")
+    stack = as_stack(image)
+    if method == "glcm" and options.get("range") is None:
+        options["range"] = _range_of([_extremes(stack)])
+    descriptor = _descriptor(method, options)
+    if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
+        raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
+    return stack.unstack(run(descriptor, stack, window, step, min_valid))
+
+
+def feature_names(method: str, **options: Any) -> list[str]:
+    """The names of the features that `describe` gives with the same options, in order.
+
+    Examples
+    --------
+    >>> feature_names("glcm")
+    ['asm', 'contrast', 'correlation', 'idm', 'entropy']
+    """
+    return list(_descriptor(method, options).names)
+
+
+def grey_range(images: Any) -> tuple[float, float]:
+    """Fit one co-occurrence ``range`` to an image, a stack, a folder or a list of images.
+
+    It is (0, 256) for 8-bit values of any type, and otherwise runs from the darkest to the brightest pixel.
+
+    Examples
+    --------
+    >>> grey_range([np.array([[900, 1000]]), np.array([[4000, 950]])])
+    (900.0, 4000.0)
+    """
+    images = as_collection(images)
+    return _range_of([_extremes(load_batch(images, part)) for part in batches(images)])
+
+
+def _extremes(stack: Stack) -> tuple[float, float, bool]:
+    """The darkest and brightest valid values, and whether all of them could be bytes."""
+    values = stack.pixels if stack.missing is None else stack.pixels[~stack.missing]
+    if values.size == 0:
+        return np.inf, -np.inf, True
+    low, high = float(values.min()), float(values.max())
+    in_range = low >= 0 and high < 256
+    return low, high, in_range and (values.dtype.kind != "f" or np.array_equal(values, values.astype(np.uint8)))
+
+
+def _range_of(extremes: Any) -> tuple[float, float]:
+    lows, highs, are_bytes = zip(*extremes, strict=True)
+    low, high = min(lows), max(highs)
+    if all(are_bytes):
+        return (0.0, 256.0) if high > 1 else (0.0, 1.0)  # a bilevel image keeps its two levels apart
+    return low, high if high > low else low + max(1, abs(low))

@@ -1,0 +1,68 @@
+"""What every descriptor shares: the grid of windows, missing pixels and threads."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..compute import BLOCK, spans, threaded
+from ..images import Stack
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A vector for each window.
+
+    ``compute(pixels, window, step, out)`` gets float64 tiles of shape (images, height, width), NaN where
+    missing, and fills ``out`` of shape (images, rows, columns, features). A window's result must not
+    depend on where it lies in the tile.
+    """
+
+    names: tuple[str, ...]
+    compute: Callable[[np.ndarray, Pair, Pair, np.ndarray], None]
+    smallest: Pair  # the smallest window that it can describe
+
+
+def grid_shape(shape: tuple[int, ...], window: Pair, step: Pair) -> Pair:
+    if shape[0] < window[0] or shape[1] < window[1]:
+        raise ValueError(f"{shape[0]}×{shape[1]} pixels is smaller than the {window[0]}×{window[1]} window")
+    return (shape[0] - window[0]) // step[0] + 1, (shape[1] - window[1]) // step[1] + 1
+
+
+def covered(windows: slice, window: int, step: int) -> slice:
+    """The pixels under a run of windows, along one axis."""
+    return slice(windows.start * step, (windows.stop - 1) * step + window)
+
+
+def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_valid: float) -> np.ndarray:
+    """Shape (images, rows, columns, features)."""
+    images, height, width = stack.pixels.shape
+    rows, columns = grid_shape((height, width), window, step)
+    out = np.empty((images, rows, columns, len(descriptor.names)))
+    down = max(min(256, 32 * step[0]), 2 * window[0]) // step[0]
+    across = max(512, 4 * window[1]) // step[1]
+    groups = spans(images, BLOCK // (height * width))
+
+    def fill(tile: tuple[slice, slice, slice]) -> None:
+        where = tile[0], covered(tile[1], window[0], step[0]), covered(tile[2], window[1], step[1])
+        result = np.empty(out[tile].shape)
+        descriptor.compute(stack.floats(where), window, step, result)
+        if stack.missing is not None:
+            missing = window_sums(stack.missing[where], window, step)
+            result[missing > (1 - min_valid) * window[0] * window[1]] = np.nan
+        out[tile] = result
+
+    threaded(fill, list(itertools.product(groups, spans(rows, down), spans(columns, across))))
+    return out
+
+
+def window_sums(counts: np.ndarray, window: Pair, step: Pair) -> np.ndarray:
+    """Sum whole numbers over the windows of axes 1 and 2."""
+    for size, stride in zip(window, step, strict=True):
+        totals = np.zeros((counts.shape[0], counts.shape[1] + 1, *counts.shape[2:]), np.int32)
+        np.cumsum(counts, axis=1, out=totals[:, 1:])
+        counts = (totals[:, size::stride] - totals[:, : -size or None : stride]).swapaxes(1, 2)
+    return counts

@@ -1,0 +1,100 @@
+"""Power in rings and wedges of the spectrum, by Welch's method."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy.fft import rfft2
+
+from ..compute import spans, summing_kernel
+from ..images import whole_number
+from .base import Descriptor, Pair
+
+# Rings are named by their wavelengths in pixels, wedges by the direction in which the grey level varies.
+NAMES = ("ring_2-4", "ring_4-8", "ring_8-16", "ring_16+", "wedge_0", "wedge_45", "wedge_90", "wedge_135")
+
+
+def psd(segment: int = 16) -> Descriptor:
+    """A window's spectrum is the mean over its half-overlapping segments, which nearby windows share."""
+    segment = whole_number("segment", segment, 4)
+
+    def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
+        shape = min(segment, window[0]), min(segment, window[1])
+        tops, down = _segment_starts(out.shape[1], window[0], step[0], shape[0])
+        lefts, across = _segment_starts(out.shape[2], window[1], step[1], shape[1])
+        taper, bands = _weights(shape)
+        corners = np.stack(np.meshgrid(np.arange(len(pixels)), tops, lefts, indexing="ij"), -1).reshape(-1, 3)
+        power = np.empty((len(corners), len(NAMES) + 1))  # the last is the taper's energy over valid pixels
+        for part in spans(len(corners), (1 << 15) // taper.size):
+            spectra = rfft2(_tapered(pixels, corners[part], taper, power[part]))
+            _sum_bands(spectra.reshape(len(spectra), -1), bands, power[part])
+        power = power.reshape(len(pixels), len(tops), len(lefts), -1)
+        power = np.sum([power[:, rows] for rows in down], axis=0)
+        power = np.sum([power[:, :, columns] for columns in across], axis=0)
+        with np.errstate(invalid="ignore"):
+            np.divide(power[..., :-1], power[..., -1:], out=out)
+
+    return Descriptor(NAMES, compute, (4, 4))
+
+
+def _segment_starts(windows: int, window: int, step: int, segment: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct starts along one axis, and which of them each window's first, second, ... segment is."""
+    count = -(-2 * (window - segment) // segment) + 1
+    inside = np.arange(count) * (window - segment) // max(count - 1, 1)
+    starts, which = np.unique(inside[:, None] + step * np.arange(windows), return_inverse=True)
+    return starts, which.reshape(count, windows)
+
+
+@lru_cache(8)
+def _weights(shape: Pair) -> tuple[np.ndarray, np.ndarray]:
+    """The Hann taper, and each band's share of each frequency of a real FFT."""
+    taper = np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2 for n in shape))
+    down, across = np.meshgrid(np.fft.fftfreq(shape[0]), np.fft.rfftfreq(shape[1]), indexing="ij")
+    radius = np.hypot(down, across)
+    ring = 3 - np.digitize(radius, [1 / 16, 1 / 8, 1 / 4], right=True)
+    # At the highest frequency, up and down are one wave, so the two diagonals share it.
+    aliased = (np.abs(down) == 0.5) | (across == 0.5)
+    wedges = [np.rint(np.arctan2(up, across) / (np.pi / 4)) % 4 for up in (-down, np.where(aliased, down, -down))]
+    bands = [ring == k for k in range(4)] + [np.mean(np.equal(wedges, k), axis=0) for k in range(4)]
+    mirrored = np.where((across == 0) | (across == 0.5), 1, 2)
+    return taper, (np.array(bands) * mirrored * (radius > 0) / taper.size).reshape(len(bands), -1)
+
+
+@summing_kernel
+def _tapered(pixels: np.ndarray, corners: np.ndarray, taper: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """Segments less their weighted mean. Missing pixels take that mean."""
+    height, width = taper.shape
+    out, weights = np.empty((len(corners), height * width)), taper.ravel()
+    for k in range(len(corners)):
+        image, top, left = corners[k, 0], corners[k, 1], corners[k, 2]
+        for row in range(height):
+            for j in range(width):
+                out[k, np.uint64(row * width + j)] = pixels[image, top + row, np.uint64(left + j)]
+        first = 0
+        while first < weights.size - 1 and np.isnan(out[k, first]):
+            first += 1
+        origin = out[k, first]
+        total = weight = energy = 0.0
+        for i in range(weights.size):
+            out[k, i] -= origin  # so that a flat segment is exactly zero
+        for i in range(weights.size):
+            valid = not np.isnan(out[k, i])
+            total += out[k, i] * weights[i] if valid else 0.0
+            weight += weights[i] if valid else 0.0
+            energy += weights[i] ** 2 if valid else 0.0
+        mean, power[k, -1] = total / weight, energy
+        for i in range(weights.size):
+            out[k, i] = 0.0 if np.isnan(out[k, i]) else (out[k, i] - mean) * weights[i]
+    return out.reshape(-1, height, width)
+
+
+@summing_kernel
+def _sum_bands(spectra: np.ndarray, bands: np.ndarray, power: np.ndarray) -> None:
+    squares = np.empty(spectra.shape[1])
+    for k in range(len(spectra)):
+        for i in range(len(squares)):
+            squares[i] = spectra[k, i].real ** 2 + spectra[k, i].imag ** 2
+        for band in range(len(bands)):
+            total = 0.0
+            for i in range(len(squares)):
+                total += squares[i] * bands[band, i]
+            power[k, band] = total

@@ -1,0 +1,1 @@
+"""Divide an image into regions of one texture."""
