@@ -16,7 +16,9 @@ every_method = pytest.mark.parametrize("method", ["gmrf", "glcm", "psd"])
 def test_gmrf_equals_least_squares(model, step, textures, rng):
     image = np.where(rng.random((36, 40)) < 0.01, np.nan, textures["gravel"][:36, :40])
     expected = naive.windows(image, lambda window: naive.gmrf(window, model), (16, 19), step)
-    np.testing.assert_allclose(describe(image, "gmrf", (16, 19), step, model=model), expected, rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(
+        describe(image, "gmrf", (16, 19), step, model=model), expected, rtol=1e-6, atol=1e-8
+    )
 
 
 @pytest.mark.parametrize(
@@ -24,7 +26,11 @@ def test_gmrf_equals_least_squares(model, step, textures, rng):
     [
         ({(0, 1): 0.3, (1, 0): -0.15}, "sar", slice(0, 3)),
         ({(1, 1): 0.1, (1, -1): 0.35}, "sar", slice(3, 6)),
-        ({(0, 1): 0.2, (1, 0): 0.1, (1, 1): -0.05, (1, -1): 0.05, (0, 2): -0.1, (2, 0): 0.08}, "third-order", slice(7)),
+        (
+            {(0, 1): 0.2, (1, 0): 0.1, (1, 1): -0.05, (1, -1): 0.05, (0, 2): -0.1, (2, 0): 0.08},
+            "third-order",
+            slice(7),
+        ),
     ],
 )
 def test_fit_recovers_a_field_with_its_own_neighbours(weights, model, features):
@@ -57,7 +63,9 @@ def test_stripes_share_their_weight_as_least_squares_does():
 )
 def test_haralicks_worked_example(offset, expected):
     image = [[0, 0, 1, 1], [0, 0, 1, 1], [0, 2, 2, 2], [2, 2, 3, 3]]
-    np.testing.assert_allclose(describe(image, "glcm", 4, levels=4, range=(0, 4), offsets=[offset])[0, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        describe(image, "glcm", 4, levels=4, range=(0, 4), offsets=[offset])[0, 0], expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(("levels", "step"), [(8, 1), (32, 3), (32, 7), (8, 15), (128, 15)])
@@ -84,7 +92,10 @@ def test_glcm_equals_scikit_image(levels, step, textures):
     ],
 )
 def test_glcm_contrast_of_awkward_values(rows, levels, grey_range, contrast):
-    assert describe(rows, "glcm", np.shape(rows), levels=levels, range=grey_range, offsets=[(0, 1)])[0, 0, 1] == contrast
+    assert (
+        describe(rows, "glcm", np.shape(rows), levels=levels, range=grey_range, offsets=[(0, 1)])[0, 0, 1]
+        == contrast
+    )
 
 
 def test_glcm_of_a_chequerboard():
@@ -94,7 +105,9 @@ def test_glcm_of_a_chequerboard():
 
 def test_offsets_can_be_kept_apart(textures):
     apart = describe(textures["brick"][:64, :64], "glcm", average=False)
-    np.testing.assert_allclose(apart.reshape(3, 3, 4, 5).mean(axis=2), describe(textures["brick"][:64, :64], "glcm"))
+    np.testing.assert_allclose(
+        apart.reshape(3, 3, 4, 5).mean(axis=2), describe(textures["brick"][:64, :64], "glcm")
+    )
     assert texlib.feature_names("glcm", average=False)[6] == "contrast(-1,1)"
 
 
@@ -102,13 +115,19 @@ def test_default_range_follows_the_values_not_their_type(textures):
     image = textures["grass"][:64, :64]
     np.testing.assert_array_equal(describe(image.astype(float), "glcm"), describe(image, "glcm"))
     narrow = image.astype(np.uint16) + 30_000
-    np.testing.assert_array_equal(describe(narrow, "glcm"), describe(image, "glcm", range=(image.min(), image.max())))
+    np.testing.assert_array_equal(
+        describe(narrow, "glcm"), describe(image, "glcm", range=(image.min(), image.max()))
+    )
 
 
 def test_psd_equals_naive_twin_and_averages_its_segments(textures):
     image = textures["brick"][:48, :48].astype(float)
-    np.testing.assert_allclose(describe(image, "psd", 21, 9, segment=21), naive.windows(image, naive.psd, (21, 21), 9))
-    np.testing.assert_allclose(describe(image, "psd", 48)[0, 0], describe(image, "psd", 16, 8).mean(axis=(0, 1)))
+    np.testing.assert_allclose(
+        describe(image, "psd", 21, 9, segment=21), naive.windows(image, naive.psd, (21, 21), 9)
+    )
+    np.testing.assert_allclose(
+        describe(image, "psd", 48)[0, 0], describe(image, "psd", 16, 8).mean(axis=(0, 1))
+    )
 
 
 def test_psd_finds_a_wave():
@@ -146,11 +165,14 @@ def test_maps_survive_cropping_and_offset(method, top, left, offset):
     image = np.random.default_rng(1).integers(0, 256, (60, 560))
     options = [{"range": (low, low + 256)} if method == "glcm" else {} for low in (0, offset)]
     crop = describe(image[top : top + 20, left : left + 30] + offset, method, 9, 1, **options[1])
-    np.testing.assert_array_equal(crop, describe(image, method, 9, 1, **options[0])[top : top + 12, left : left + 22])
+    np.testing.assert_array_equal(
+        crop, describe(image, method, 9, 1, **options[0])[top : top + 12, left : left + 22]
+    )
 
 
 @pytest.mark.parametrize(
-    ("method", "order"), [("gmrf", [1, 0, 2, 4, 3, 5, 6]), ("glcm", range(5)), ("psd", [0, 1, 2, 3, 6, 7, 4, 5])]
+    ("method", "order"),
+    [("gmrf", [1, 0, 2, 4, 3, 5, 6]), ("glcm", range(5)), ("psd", [0, 1, 2, 3, 6, 7, 4, 5])],
 )
 def test_quarter_turn_swaps_directions(method, order, textures):
     image = textures["brick"][:64, :96]

@@ -3,8 +3,12 @@ from . import experiments as experiments
 from . import plots as plots
 from .classifiers import GNeighborsClassifier as GNeighborsClassifier
 from .classifiers import KullbackClassifier as KullbackClassifier
+from .descriptors import describe as describe
+from .descriptors import feature_names as feature_names
+from .descriptors import grey_range as grey_range
 from .divergences import g_statistic as g_statistic
 from .divergences import kullback as kullback
+from .export import write_csv as write_csv
 from .features import FEATURE_PAIRS as FEATURE_PAIRS
 from .features import SINGLE_FEATURES as SINGLE_FEATURES
 from .histograms import Quantizer as Quantizer
@@ -12,8 +16,7 @@ from .histograms import TextureHistogram as TextureHistogram
 from .normalization import normalize as normalize
 from .operators import measure as measure
 from .reading import read_image as read_image
-from .descriptors import describe as describe
-from .descriptors import feature_names as feature_names
-from .descriptors import grey_range as grey_range
-from .export import write_csv as write_csv
+from .retrieval.hits import Hits as Hits
+from .retrieval.index import TextureIndex as TextureIndex
 from .segmentation.growing import grow_regions as grow_regions
+from .widgets.panel import SearchPanel as SearchPanel

@@ -24,7 +24,7 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
     flat = table.reset_index(drop=counts_rows)
     flat = (flat if digits is None else flat.round(digits)).map(_as_text).rename(columns=_as_text)
     text = flat.to_csv(index=False, lineterminator="\n")
-    with open(path, "w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:  # noqa: PTH123
+    with open(path, "w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
         file.write(text)
 
 

@@ -151,7 +151,7 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
     """
     found = set()
     for item in [source] if isinstance(source, str | os.PathLike) else source:
-        path = Path(os.path.abspath(item))  # noqa: PTH100 (resolve() would rename linked files)
+        path = Path(os.path.abspath(item))
         if not path.exists():
             raise FileNotFoundError(f"no such file or folder: {path}")
         if not path.is_dir():

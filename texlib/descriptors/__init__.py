@@ -31,7 +31,13 @@ def _descriptor(method: str, options: dict[str, Any]) -> Descriptor:
 
 
 def describe(
-    image: Image, method: str = "gmrf", window: Any = 32, step: Any = 16, *, min_valid: float = 0.5, **options: Any
+    image: Image,
+    method: str = "gmrf",
+    window: Any = 32,
+    step: Any = 16,
+    *,
+    min_valid: float = 0.5,
+    **options: Any,
 ) -> np.ndarray:
     """Describe the texture in each window of an image.
 
@@ -107,7 +113,11 @@ def _extremes(stack: Stack) -> tuple[float, float, bool]:
         return np.inf, -np.inf, True
     low, high = float(values.min()), float(values.max())
     in_range = low >= 0 and high < 256
-    return low, high, in_range and (values.dtype.kind != "f" or np.array_equal(values, values.astype(np.uint8)))
+    return (
+        low,
+        high,
+        in_range and (values.dtype.kind != "f" or np.array_equal(values, values.astype(np.uint8))),
+    )
 
 
 def _range_of(extremes: Any) -> tuple[float, float]:

@@ -23,7 +23,12 @@ def glcm(
     if np.shape(range) != (2,) or not -np.inf < range[0] < range[1] < np.inf:
         raise ValueError(f"range must be (low, high) with low < high, not {range!r}")
     steps = np.atleast_2d(offsets)
-    if steps.dtype.kind not in "iu" or steps.shape[1:] != (2,) or not steps.size or not steps.any(axis=1).all():
+    if (
+        steps.dtype.kind not in "iu"
+        or steps.shape[1:] != (2,)
+        or not steps.size
+        or not steps.any(axis=1).all()
+    ):
         raise ValueError(f"offsets must be (row, column) pairs of whole numbers, not (0, 0); got {offsets!r}")
     names = NAMES if average else tuple(f"{name}({r},{c})" for r, c in steps.tolist() for name in NAMES)
 
@@ -45,7 +50,12 @@ def _fixed_point_tables(pairs: int, levels: int) -> tuple[np.ndarray, np.ndarray
     unit = 2.0 ** (57 - pairs.bit_length())
     counts = np.arange(pairs + 2)
     information = np.rint(unit * counts * np.log2(np.maximum(counts, 1))).astype(np.int64)
-    return information, np.diff(information), np.rint(unit / (1 + np.arange(levels) ** 2)).astype(np.int64), unit
+    return (
+        information,
+        np.diff(information),
+        np.rint(unit / (1 + np.arange(levels) ** 2)).astype(np.int64),
+        unit,
+    )
 
 
 @kernel
@@ -64,8 +74,16 @@ def _levels(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndar
 
 @kernel
 def _slide(
-    grey: np.ndarray, window: Pair, step: Pair, down: int, right: int, tables: tuple, out: np.ndarray, first: int, share: float
-) -> None:  # fmt: skip
+    grey: np.ndarray,
+    window: Pair,
+    step: Pair,
+    down: int,
+    right: int,
+    tables: tuple,
+    out: np.ndarray,
+    first: int,
+    share: float,
+) -> None:
     """Move along each row of windows, counting the columns of pairs that enter and leave."""
     information, increments, closeness, unit = tables
     levels, flat, column_length = len(closeness), grey.ravel(), grey.shape[2]
@@ -80,10 +98,14 @@ def _slide(
             if left - start >= (width + 1) // 2 and cells.size <= 8 * height * width:
                 cells[:], sums, start, stop = 0, empty, left, left  # quicker than removing most of the pairs
             for j in range(start, min(left, stop)):
-                sums = _tally(flat, top + j * column_length, height, partner, -1, cells, increments, closeness, sums)
+                sums = _tally(
+                    flat, top + j * column_length, height, partner, -1, cells, increments, closeness, sums
+                )
             if column < out.shape[2]:
                 for j in range(max(left, stop), left + width):
-                    sums = _tally(flat, top + j * column_length, height, partner, 1, cells, increments, closeness, sums)
+                    sums = _tally(
+                        flat, top + j * column_length, height, partner, 1, cells, increments, closeness, sums
+                    )
                 start, stop = left, left + width
                 features = _features(sums, information, unit)
                 for k in range(5):
@@ -92,8 +114,16 @@ def _slide(
 
 @inline
 def _tally(
-    grey: np.ndarray, top: int, height: int, partner: int, sign: int, cells: np.ndarray, increments: np.ndarray, closeness: np.ndarray, sums: tuple
-) -> tuple:  # fmt: skip
+    grey: np.ndarray,
+    top: int,
+    height: int,
+    partner: int,
+    sign: int,
+    cells: np.ndarray,
+    increments: np.ndarray,
+    closeness: np.ndarray,
+    sums: tuple,
+) -> tuple:
     """Add (``sign`` 1) or remove (-1) one column of pairs. A cell counts a pair of levels in either order."""
     n, unequal, squares, information, contrast, close, total, total_squares = sums
     for i in range(top, top + height):

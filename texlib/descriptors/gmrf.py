@@ -14,7 +14,7 @@ CIRCLE = np.array([0.6636, 1.4336, 1.4336, 0.4005, 0.4005])
 
 
 def gmrf(model: str = "sar") -> Descriptor:
-    """``sar``: axial and diagonal SAR fits and the CSAR weight. ``third-order``: one fit on twelve neighbours."""
+    """Axial and diagonal SAR fits and the CSAR weight, or one third-order fit on twelve neighbours."""
     pairs = tuple(NEIGHBOURS)
     if model == "sar":
         names = (*pairs[:2], "axial_variance", *pairs[2:4], "diagonal_variance", "circular")
@@ -75,7 +75,12 @@ def _column_means(band: np.ndarray, columns: np.ndarray) -> None:
 
 @inline
 def _column_products(
-    band: np.ndarray, origin: np.ndarray, offsets: np.ndarray, margin: int, terms: np.ndarray, products: np.ndarray
+    band: np.ndarray,
+    origin: np.ndarray,
+    offsets: np.ndarray,
+    margin: int,
+    terms: np.ndarray,
+    products: np.ndarray,
 ) -> None:
     """Column sums of the products of: 1, the pixel, and each pair's sum less twice the pixel."""
     inner = band.shape[1] - 2 * margin
@@ -164,7 +169,9 @@ def _solve(gram: np.ndarray, first: int, size: int, work: np.ndarray) -> None:
         for b in range(size):
             work[a, b] = gram[first + a, first + b]
         work[a, size] = gram[1, first + a]
-        work[a, a] += 1e-12 * (work[a, a] + gram[1, 1])  # stripes make pairs collinear; this shares their weight
+        work[a, a] += 1e-12 * (
+            work[a, a] + gram[1, 1]
+        )  # stripes make pairs collinear; this shares their weight
     for a in range(size):
         scale = 1 / work[a, a] if work[a, a] > 0 else 0.0
         for b in range(a, size + 1):

@@ -1,6 +1,7 @@
 """Power in rings and wedges of the spectrum, by Welch's method."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.fft import rfft2
@@ -27,11 +28,11 @@ def psd(segment: int = 16) -> Descriptor:
         for part in spans(len(corners), (1 << 15) // taper.size):
             spectra = rfft2(_tapered(pixels, corners[part], taper, power[part]))
             _sum_bands(spectra.reshape(len(spectra), -1), bands, power[part])
-        power = power.reshape(len(pixels), len(tops), len(lefts), -1)
-        power = np.sum([power[:, rows] for rows in down], axis=0)
-        power = np.sum([power[:, :, columns] for columns in across], axis=0)
+        grid = power.reshape(len(pixels), len(tops), len(lefts), -1)
+        strips: Any = sum(grid[:, rows] for rows in down)
+        pooled: Any = sum(strips[:, :, columns] for columns in across)
         with np.errstate(invalid="ignore"):
-            np.divide(power[..., :-1], power[..., -1:], out=out)
+            np.divide(pooled[..., :-1], pooled[..., -1:], out=out)
 
     return Descriptor(NAMES, compute, (4, 4))
 
@@ -53,7 +54,9 @@ def _weights(shape: Pair) -> tuple[np.ndarray, np.ndarray]:
     ring = 3 - np.digitize(radius, [1 / 16, 1 / 8, 1 / 4], right=True)
     # At the highest frequency, up and down are one wave, so the two diagonals share it.
     aliased = (np.abs(down) == 0.5) | (across == 0.5)
-    wedges = [np.rint(np.arctan2(up, across) / (np.pi / 4)) % 4 for up in (-down, np.where(aliased, down, -down))]
+    wedges = [
+        np.rint(np.arctan2(up, across) / (np.pi / 4)) % 4 for up in (-down, np.where(aliased, down, -down))
+    ]
     bands = [ring == k for k in range(4)] + [np.mean(np.equal(wedges, k), axis=0) for k in range(4)]
     mirrored = np.where((across == 0) | (across == 0.5), 1, 2)
     return taper, (np.array(bands) * mirrored * (radius > 0) / taper.size).reshape(len(bands), -1)

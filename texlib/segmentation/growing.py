@@ -57,16 +57,21 @@ def grow_regions(
     return grow(describe(grey, "gmrf", window, step), threshold, seed_rule)
 
 
-def grow(texels: np.ndarray, threshold: float = 0.2, seed_rule: str = "prose", leftovers: bool = False) -> Regions:
+def grow(
+    texels: np.ndarray, threshold: float = 0.2, seed_rule: str = "prose", leftovers: bool = False
+) -> Regions:
     """`grow_regions` on texels. With ``leftovers``, texels that no region reached then act as seeds too."""
     if seed_rule not in SEED_RULES:
         raise ValueError(f"seed_rule must be 'prose' or 'literal', not {seed_rule!r}")
     if not threshold >= 0:
         raise ValueError(f"threshold must not be negative; got {threshold!r}")
     nearest, farthest = _neighbour_distances(texels)
-    seeds = np.isfinite(farthest) & (farthest <= (threshold if seed_rule == "prose" else nearest * (1 + threshold)))
+    seeds = np.isfinite(farthest) & (
+        farthest <= (threshold if seed_rule == "prose" else nearest * (1 + threshold))
+    )
     order = np.lexsort((farthest.ravel(), ~seeds.ravel()))[: None if leftovers else seeds.sum()]
-    return Regions(*_diffuse(texels, order, float(threshold)), seeds)
+    labels, means, variances = _diffuse(texels, order, float(threshold))
+    return Regions(labels, means, variances, seeds)
 
 
 @inline
@@ -95,7 +100,9 @@ def _neighbour_distances(texels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _diffuse(texels: np.ndarray, seeds: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _diffuse(
+    texels: np.ndarray, seeds: np.ndarray, threshold: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, columns, size = texels.shape
     labels, members = np.full((rows, columns), -1, np.int32), np.empty((rows * columns, 2), np.int64)
     means, variances, region = np.zeros((len(seeds), size)), np.zeros((len(seeds), size)), 0
@@ -115,6 +122,8 @@ def _diffuse(texels: np.ndarray, seeds: np.ndarray, threshold: float) -> tuple[n
             for k in range(size):  # Welford's update
                 deviation = texels[row, column, k] - means[region, k]
                 means[region, k] += deviation / done
-                variances[region, k] += (deviation * (texels[row, column, k] - means[region, k]) - variances[region, k]) / done
+                variances[region, k] += (
+                    deviation * (texels[row, column, k] - means[region, k]) - variances[region, k]
+                ) / done
         region += 1
     return labels, means[:region], variances[:region]

@@ -1,0 +1,1 @@
+"""Search a stored collection of images by texture."""

@@ -1,0 +1,196 @@
+"""Add images to an index, and search it."""
+
+import os
+import time
+import warnings
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ..images import Image, as_array, is_colour, is_path, whole_number
+from ..jobs import for_each
+from ..reading import find_images, read_image
+from .feedback import Search
+from .hits import Hits, absolute
+from .regions import RegionMethod
+from .store import Store
+from .table import Table
+
+METHODS = {"gmrf": RegionMethod}
+SMALLEST = 32  # pixels on a side of an image or a query box
+_COMMIT_SECONDS = 0.5  # the most work that a kill can lose
+
+
+class Added(NamedTuple):
+    """What `TextureIndex.add` did. ``failed`` maps each path that was left out to the reason."""
+
+    added: int
+    unchanged: int
+    failed: dict[str, str]
+
+    def __repr__(self) -> str:
+        counts = f"{self.added} added, {self.unchanged} unchanged, {len(self.failed)} failed"
+        return "\n".join([counts, *self.failed.values()])
+
+
+class TextureIndex:
+    """A collection of images that can be searched by texture, kept in one SQLite file.
+
+    Parameters
+    ----------
+    path : str or path
+        Opened if it exists, and otherwise created. Paths are stored relative to it.
+    method : {"gmrf"}, optional
+        ``gmrf`` is the retrieval paper's. An existing index keeps its own method.
+    **options
+        Fixed when the index is created. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see
+        `grow_regions`), ``model`` (see `describe`) and ``leftovers`` (False drops texels outside regions).
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from importlib.resources import files
+    >>> photos = [files("skimage") / "data" / f"{name}.png" for name in ("brick", "grass", "gravel")]
+    >>> with TextureIndex(Path(tempfile.mkdtemp(), "photos.texidx")) as index:
+    ...     index.add(photos, progress=False)
+    ...     hits = index.search(photos[1], box=(100, 100, 96, 96), top=2)
+    3 added, 0 unchanged, 0 failed
+    >>> Path(hits[0].path).name, len(hits.refine(relevant=hits[0]))
+    ('grass.png', 2)
+    """
+
+    def __init__(self, path: str | os.PathLike, method: str | None = None, **options: Any) -> None:
+        if method is not None and method not in METHODS:
+            raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+        self.path = Path(path).expanduser().resolve()
+        asked = options if method is None else {"method": method, **options}
+        name = method or next(iter(METHODS))
+        is_new = not self.path.is_file() or self.path.stat().st_size == 0
+        self._store = Store(
+            self.path, {"method": name} | (asdict(METHODS[name](**options)) if is_new else {})
+        )
+        settings = dict(self._store.settings)
+        if any(settings.get(key) != value for key, value in asked.items()):
+            raise ValueError(f"{self.path} was made with {settings}, not {asked}; use a new file")
+        self.method: str = settings.pop("method")
+        self._method = METHODS[self.method](**settings)
+        self._table: Table | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free the memory that searches use. Nothing is waiting to be saved."""
+        self._table = None
+
+    def __len__(self) -> int:
+        return self._store.count()
+
+    def __repr__(self) -> str:
+        return f"<TextureIndex {self.path.name!r}: {len(self)} images, method {self.method!r}>"
+
+    @property
+    def paths(self) -> list[Path]:
+        """The images' absolute paths, sorted."""
+        return sorted(map(Path, self._store.entries()))
+
+    def add(self, images: Any, progress: bool = True) -> Added:
+        """Add a folder, a file, or a list of either. Unchanged files are skipped and changed ones read again.
+
+        Work is committed as it goes, so after an interruption the same call finishes the job. A file that
+        cannot be used is reported in a warning and in the result, and the rest go in.
+        """
+        stored, paths = self._store.entries(), dict.fromkeys(map(absolute, find_images(images)))
+        changed = [path for path in paths if path not in stored or stored[path].stamp != _stamp(path)]
+        records: list[Any] = []
+        failed, committed = {}, time.monotonic()
+        try:
+            results = for_each(
+                _read, [(path, self._method) for path in changed], "Adding" if progress else None
+            )
+            for result, path in zip(results, changed, strict=True):
+                if isinstance(result, str):
+                    failed[path] = result
+                else:
+                    records.append((path, *result))
+                if time.monotonic() - committed > _COMMIT_SECONDS:
+                    self._store.put(records)
+                    records, committed = [], time.monotonic()
+        finally:
+            self._store.put(records)
+        if failed:
+            warnings.warn("\n".join([f"{len(failed)} images were left out:", *failed.values()]), stacklevel=2)
+        return Added(len(changed) - len(failed), len(paths) - len(changed), failed)
+
+    def remove(self, images: Any) -> int:
+        """Forget a file, all under a folder, or a list of either, and return how many. No file is touched."""
+        stored, ids = self._store.entries(), set[int]()
+        for image in [images] if is_path(images) else images:
+            path, folder = absolute(image), os.path.join(Path(image).resolve(), "")
+            found = [path] if path in stored else [other for other in stored if other.startswith(folder)]
+            if not found:
+                raise ValueError(f"{path} is not in the index, so nothing was removed")
+            ids.update(stored[other].id for other in found)
+        self._store.delete(ids)
+        return len(ids)
+
+    def search(self, image: Image, box: Any = None, top: int = 10) -> Hits:
+        """The ``top`` images with an area most like the query.
+
+        Parameters
+        ----------
+        image : path, or array of one grey or colour image
+        box : (top, left, height, width) in pixels, optional
+            The part of the image to look for, at least 32×32. By default all of it.
+        top : int
+        """
+        area = _crop(as_array(image, self._method.color), box)
+        table = self._table
+        if table is None or table.revision != self._store.get("revision"):
+            table = self._table = Table(self._store, self._method, table)
+        return Hits(table, Search(table.method.query(area), {}, {}), top)
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None  # reading it will say why
+    return status.st_size, status.st_mtime_ns
+
+
+def _read(path: str, method: Any) -> tuple | str:
+    """An image's stamp, shape and data, or why it cannot be added."""
+    stamp = _stamp(path)  # first, so that a file saved again meanwhile is seen as changed
+    try:
+        image = _crop(read_image(path, color=method.color), None)
+        return stamp, image.shape[:2], method.extract(image)
+    except (OSError, ValueError) as error:
+        return str(error) if path in str(error) else f"{path}: {error}"
+
+
+def _crop(image: np.ndarray, box: Any) -> np.ndarray:
+    if image.ndim != 2 + is_colour(image) or image.ndim > 3:
+        raise ValueError(f"expected one grey or colour image; got an array of shape {image.shape}")
+    if box is not None:
+        if np.shape(box) != (4,):
+            raise ValueError(f"box must be (top, left, height, width), not {box!r}")
+        top, left, height, width = (whole_number("each part of box", value, -(2**62)) for value in box)
+        if (
+            min(top, left, height, width) < 0
+            or top + height > image.shape[0]
+            or left + width > image.shape[1]
+        ):
+            raise ValueError(
+                f"box {top, left, height, width} is outside the {image.shape[0]}×{image.shape[1]} image"
+            )
+        image = image[top : top + height, left : left + width]
+    if min(image.shape[:2]) < SMALLEST:
+        kind, size = "image" if box is None else "box", "×".join(map(str, image.shape[:2]))
+        raise ValueError(f"the {size} {kind} is smaller than a {SMALLEST}×{SMALLEST} window")
+    return image

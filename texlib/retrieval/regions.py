@@ -1,0 +1,91 @@
+"""The retrieval paper's method: GMRF regions, compared by its equation 5 and refined by 6 and 7."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..compute import kernel, summing_kernel
+from ..descriptors import describe
+from ..segmentation.growing import grow
+from .feedback import Marks, Search, moved
+
+WINDOW, STEP = 32, 16
+WEIGHT_FLOOR, VARIANCE_FLOOR = 0.01, 0.05  # least deviations: absolute for weights, relative for variances
+
+
+@dataclass(frozen=True)
+class RegionMethod:
+    """Stores a row for each region: top, left, height, width, seven means and seven variances."""
+
+    threshold: float = 0.2
+    seed_rule: str = "prose"
+    model: str = "sar"
+    leftovers: bool = True
+
+    color = False
+
+    def __post_init__(self) -> None:
+        self.extract(np.zeros((WINDOW, WINDOW)))  # refuses bad options before an index stores them
+
+    def _texels(self, image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The grid of texels, and their mean."""
+        texels = describe(image, "gmrf", WINDOW, STEP, model=self.model)
+        valid = texels[~np.isnan(texels[..., 0])]
+        if not len(valid):
+            raise ValueError(f"no {WINDOW}×{WINDOW} window has enough valid pixels")
+        return texels, valid.mean(axis=0)
+
+    def extract(self, image: np.ndarray) -> bytes:
+        texels, mean = self._texels(image)
+        regions = grow(texels, self.threshold, self.seed_rule, self.leftovers)
+        whole = [0, 0, *image.shape[:2], *mean, *np.zeros(7)]  # so that every image can be found
+        rows = np.hstack([_bounds(regions.labels, len(regions.means)), regions.means, regions.variances])
+        return np.vstack([whole, rows]).astype("<f8").tobytes()
+
+    def areas(self, data: bytes, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """Boxes, and rows of means followed by inverse floored variances."""
+        boxes, means, variances = np.split(np.frombuffer(data, "<f8").reshape(-1, 18), [4, 11], axis=1)
+        floor = np.full(means.shape, WEIGHT_FLOOR)
+        for k in (2, 5) if self.model == "sar" else (6,):
+            floor[:, k] = np.maximum(VARIANCE_FLOOR * means[:, k], 1e-30)
+        return boxes.astype(np.int32), np.hstack([means, 1 / np.maximum(variances, floor**2)])
+
+    def query(self, image: np.ndarray) -> np.ndarray:
+        return self._texels(image)[1]
+
+    def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+        _equation_5(rows, query, out)
+
+    def vector(self, row: np.ndarray) -> np.ndarray:
+        return row[:7]
+
+    def refine(self, search: Search, relevant: Marks, irrelevant: Marks, chi: Any, delta: Any) -> np.ndarray:
+        """Equation 6, divided by the sum of its weights. With no irrelevant marks this is equation 7."""
+        chi = 1 / max(len(relevant), 1) if chi is None else chi
+        delta = 0.25 / max(len(irrelevant), 1) if delta is None else delta
+        return moved(search.query, relevant, irrelevant, chi, delta)
+
+
+@summing_kernel
+def _equation_5(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        total = 0.0
+        for k in range(7):
+            total += (query[k] - rows[i, k]) ** 2 * rows[i, 7 + k]
+        out[i] = total
+
+
+@kernel
+def _bounds(labels: np.ndarray, count: int) -> np.ndarray:
+    """The box in pixels round each region."""
+    boxes = np.full((count, 4), np.inf)
+    boxes[:, 2:] = 0
+    for row, column in np.ndindex(labels.shape):
+        k = labels[row, column]
+        if k >= 0:
+            boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], row * STEP), min(boxes[k, 1], column * STEP)
+            boxes[k, 2], boxes[k, 3] = row * STEP + WINDOW, max(boxes[k, 3], column * STEP + WINDOW)
+    for k in range(count):
+        boxes[k, 2], boxes[k, 3] = boxes[k, 2] - boxes[k, 0], boxes[k, 3] - boxes[k, 1]
+    return boxes
