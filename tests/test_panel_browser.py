@@ -1,0 +1,172 @@
+"""The panel in real JupyterLab, driven by headless Chromium. Screenshots go to pytest's temporary folder."""
+
+import json
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+
+import nbformat
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+import texlib
+
+BROWSERS = "chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"
+BROWSER = next(filter(None, map(shutil.which, BROWSERS)), None)
+NAMES = ["<b>x", "$a_b$", "=1+1", "próbka 試料", "a/same", "b/same"]
+CELL = """import texlib
+panel = texlib.SearchPanel(texlib.TextureIndex("photos.texidx"), top=6)
+display(panel, panel.hits)"""
+PATIENCE = 60_000  # milliseconds
+
+pytestmark = pytest.mark.skipif(BROWSER is None, reason="no Chromium or Chrome on PATH")
+
+
+@pytest.fixture
+def index(tmp_path, textures):
+    for name, image in zip(NAMES, textures.values(), strict=False):
+        path = tmp_path / "photos" / f"{name}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[:384]).save(path)
+    index = texlib.TextureIndex(tmp_path / "photos.texidx", method="gmrf")
+    index.add(tmp_path / "photos", progress=False)
+    return index
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The address of a notebook in a private JupyterLab."""
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(CELL)])
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, tmp_path / "search.ipynb")
+    folders = "JUPYTER_CONFIG_DIR JUPYTER_DATA_DIR JUPYTER_RUNTIME_DIR IPYTHONDIR"
+    private = {name: str(tmp_path / name) for name in folders.split()}
+    settings = tmp_path / "JUPYTER_CONFIG_DIR/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
+    token = secrets.token_hex()
+    options = (
+        "--no-browser --allow-root --ip=127.0.0.1 --port=0 --expose-app-in-browser --LabApp.news_url=None"
+        " --LabApp.extension_manager=readonly --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"
+        " --LanguageServerManager.autodetect=False"
+    )
+    with open(tmp_path / "lab.log", "w") as log:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyterlab", *options.split()],
+            cwd=tmp_path,
+            env=os.environ | private | {"JUPYTER_TOKEN": token},
+            stdout=log,
+            stderr=log,
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE / 1000
+        while "Control-C" not in (said := (tmp_path / "lab.log").read_text()):
+            assert server.poll() is None and time.monotonic() < deadline, said
+            time.sleep(0.1)
+        port = json.loads(next(tmp_path.glob("JUPYTER_RUNTIME_DIR/jpserver-*.json")).read_text())["port"]
+        yield f"http://127.0.0.1:{port}/doc/tree/search.ipynb?token={token}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+@pytest.fixture
+def page(index, lab):
+    """The notebook, with its cell run."""
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=BROWSER, args=["--disable-gpu", "--disable-quic"]
+        )
+        page = browser.new_page(viewport={"width": 1500, "height": 1100})
+        page.set_default_timeout(PATIENCE)
+        page.goto(lab)
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+        )
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+        yield page
+        browser.close()
+
+
+def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
+    panel = page.locator(".texlib-panel")
+    names, message = panel.locator(".name"), panel.get_by_role("alert")
+
+    def name(hit):
+        return os.path.relpath(hit.path, tmp_path / "photos")
+
+    def expect_ranking(hits):
+        expect(panel.locator(".distance")).to_have_text([f"distance {hit.distance:.3f}" for hit in hits])
+        expect(names).to_have_text([f"{rank}. {name(hit)}" for rank, hit in enumerate(hits, 1)])
+
+    def drag(*corners):
+        """Between two (row, column) shares of the query's size."""
+        frame = panel.get_by_alt_text("Query image").bounding_box()
+        for (down, across), press in zip(corners, (page.mouse.down, page.mouse.up), strict=True):
+            page.mouse.move(frame["x"] + across * frame["width"], frame["y"] + down * frame["height"])
+            press()
+
+    # The widget wins over the still, and names stay text in it and in the plain results below.
+    expect_ranking(index.search(index.paths[0], top=6))
+    row = page.locator(".jp-RenderedHTML .mathjax_ignore")
+    for text in NAMES[:4]:
+        expect(row).to_contain_text(f"{text}.png")
+    expect(page.locator(".jp-RenderedImage")).to_have_count(0)
+
+    panel.get_by_label("Filter by name").fill("<b>")
+    expect(panel.locator("option")).to_have_count(2)
+    panel.get_by_label("Indexed image").select_option(label="<b>x.png")
+    query = tmp_path / "photos" / "<b>x.png"
+    expect_ranking(whole := index.search(query, top=6))
+    drag((0.5, 0.5), (0.52, 0.52))
+    expect(message).to_contain_text("smaller than")
+    drag((0.75, 0.5), (0.25, -0.02))  # backwards, and past the edge
+    expect(message).to_be_empty()
+    box = [int(panel.locator(f"[name={side}]").input_value()) for side in ("top", "left", "height", "width")]
+    assert np.allclose(box, (96, 0, 192, 256), atol=2)
+    expect_ranking(hits := index.search(query, box, top=6))
+
+    first = list(map(name, hits))
+    for _ in range(2):
+        good, bad = (
+            panel.get_by_label(f"{k}: {name(hits[-1])}", exact=True) for k in ("relevant", "irrelevant")
+        )
+        bad.check()
+        good.check()
+        expect(bad).not_to_be_checked()
+        panel.get_by_label(f"irrelevant: {name(hits[0])}").check()
+        page.screenshot(path=tmp_path / "light.png")
+        panel.get_by_role("button", name="Refine").click()
+        expect_ranking(hits := hits.refine(hits[-1], hits[0]))
+    assert list(map(name, hits)) != first
+    expect(panel.get_by_role("status")).to_have_text("Round 2")
+    drag((0.5, 0.5), (0.5, 0.5))
+    expect_ranking(whole)
+
+    panel.locator("[name=count]").fill("3")
+    panel.locator("[name=count]").press("Enter")
+    panel.get_by_label(f"Use as query: {name(whole[1])}").click()
+    expect_ranking(index.search(whole[1].path, top=3))
+
+    (tmp_path / "damaged.jpg").write_text("not an image")
+    panel.locator("[type=file]").set_input_files(tmp_path / "damaged.jpg")
+    expect(message).to_contain_text("cannot read damaged.jpg")
+    deep = np.zeros((40, 512, 512), np.uint16)  # 21 MB, of which only the first page is searched
+    deep[0] = textures["gravel"].astype(np.uint16) * 16
+    tifffile.imwrite(tmp_path / "deep.tif", deep)
+    panel.locator("[type=file]").set_input_files(tmp_path / "deep.tif")
+    expect(panel.locator(".caption")).to_contain_text("deep.tif, 512×512")
+    expect_ranking(index.search(deep[0], top=3))
+
+    page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
+    expect(panel).to_have_css("color", "rgba(255, 255, 255, 0.87)")
+    expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+    page.screenshot(path=tmp_path / "dark.png")
+    expect(page.locator(".jp-OutputArea").locator("mjx-container, b")).to_have_count(0)

@@ -1,0 +1,1 @@
+"""Search results as pictures, and the panel that searches with a mouse."""
