@@ -1,11 +1,15 @@
 """Slow, obvious twins of the kernels, written straight from the formulas."""
 
+import decimal
+import functools
 import itertools
 import math
+from decimal import Decimal
 
 import numpy as np
 from scipy.stats import rankdata
 
+PI = Decimal("3.14159265358979323846264338327950288419716939937510582097494459")
 VECTORS = {"L3": [1, 2, 1], "E3": [-1, 0, 1], "S3": [-1, 2, -1]}
 STEPS = {
     "DIFFX": [(0, 1)],
@@ -103,3 +107,24 @@ def windows(image, function, window, step):
 
 def texel_distance(a, b):
     return np.mean([0 if x == y else abs(x - y) / ((abs(x) + abs(y)) / 2) for x, y in zip(a, b, strict=True)])
+
+
+def ring_differences(image, row, column, points, radius):
+    """Each sample less the centre, in 60-digit arithmetic, so that a tie is unmistakable."""
+    with decimal.localcontext(prec=60):
+        out = []
+        for point in range(points):
+            cosine, sine = _cosine_and_sine(2 * PI * point / points)
+            y, x = row - Decimal(radius) * sine, column + Decimal(radius) * cosine
+            rows, columns = ({math.floor(round(v, 40)), math.ceil(round(v, 40))} for v in (y, x))
+            sample = sum(
+                (1 - abs(y - r)) * (1 - abs(x - c)) * int(image[r, c]) for r in rows for c in columns
+            )
+            out.append(round(sample - int(image[row, column]), 40))
+    return out
+
+
+@functools.cache
+def _cosine_and_sine(angle):
+    terms = [angle**k / math.factorial(k) * (-1) ** (k // 2) for k in range(1, 120)]
+    return 1 + sum(terms[1::2]), sum(terms[::2])

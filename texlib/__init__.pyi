@@ -3,6 +3,8 @@ from . import experiments as experiments
 from . import plots as plots
 from .classifiers import GNeighborsClassifier as GNeighborsClassifier
 from .classifiers import KullbackClassifier as KullbackClassifier
+from .comparison import Comparison as Comparison
+from .comparison import compare_features as compare_features
 from .descriptors import describe as describe
 from .descriptors import feature_names as feature_names
 from .descriptors import grey_range as grey_range
@@ -13,10 +15,16 @@ from .features import FEATURE_PAIRS as FEATURE_PAIRS
 from .features import SINGLE_FEATURES as SINGLE_FEATURES
 from .histograms import Quantizer as Quantizer
 from .histograms import TextureHistogram as TextureHistogram
+from .maps import map_texture as map_texture
+from .maps import read_tiled as read_tiled
 from .normalization import normalize as normalize
+from .operators import circular_lbp as circular_lbp
+from .operators import completed_lbp as completed_lbp
+from .operators import local_variance as local_variance
 from .operators import measure as measure
 from .reading import read_image as read_image
 from .retrieval.hits import Hits as Hits
 from .retrieval.index import TextureIndex as TextureIndex
 from .segmentation.growing import grow_regions as grow_regions
+from .vectors import TextureDescriptor as TextureDescriptor
 from .widgets.panel import SearchPanel as SearchPanel

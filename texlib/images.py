@@ -10,6 +10,7 @@ import numpy as np
 from .compute import BLOCK, spans, threaded
 
 Image = Any  # an array, a masked array, nested lists or a path
+Pair = tuple[int, int]
 
 # Every other type is converted, without loss, to one of these, so each kernel has few versions.
 _KERNEL_TYPES = {"b1": "u1", "u1": "u1", "i1": "i2", "u2": "u2", "i2": "i2", "f2": "f4", "f4": "f4"}
@@ -42,6 +43,11 @@ def is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def is_lazy(value: Any) -> bool:
+    """Whether it is a dask array, without importing dask."""
+    return hasattr(value, "map_blocks") and hasattr(value, "dask")
+
+
 def is_colour(array: Any) -> bool:
     return array.ndim in (3, 4) and array.shape[-1] in (3, 4)
 
@@ -58,12 +64,19 @@ def whole_number(name: str, value: Any, low: int = 1, high: float = np.inf) -> i
     return number
 
 
-def pair(name: str, value: Any, low: int = 1) -> tuple[int, int]:
+def pair(name: str, value: Any, low: int = 1) -> Pair:
     """Check a size given as one number or as (height, width)."""
     if np.shape(value) not in ((), (2,)):
         raise ValueError(f"{name} must be a number or (height, width), not {value!r}")
     height, width = (value, value) if np.ndim(value) == 0 else value
     return whole_number(name, height, low), whole_number(name, width, low)
+
+
+def grid_shape(shape: tuple[int, ...], window: Pair, step: Pair) -> Pair:
+    """How many windows fit down and across."""
+    if shape[0] < window[0] or shape[1] < window[1]:
+        raise ValueError(f"{shape[0]}×{shape[1]} pixels is smaller than the {window[0]}×{window[1]} window")
+    return (shape[0] - window[0]) // step[0] + 1, (shape[1] - window[1]) // step[1] + 1
 
 
 def as_array(image: Image, color: bool = False) -> np.ndarray:
@@ -72,6 +85,8 @@ def as_array(image: Image, color: bool = False) -> np.ndarray:
         from .reading import read_image
 
         return read_image(image, color=color)
+    if is_lazy(image):
+        image = image.compute()  # np.asarray would drop its mask
     if isinstance(image, list | tuple) and any(np.ma.isMaskedArray(part) for part in image):
         image = np.ma.stack(image)
     if getattr(image, "mode", None) in ("P", "PA", "LA", "CMYK"):  # Pillow's raw values are not brightness
@@ -84,6 +99,8 @@ def as_array(image: Image, color: bool = False) -> np.ndarray:
 
 def as_stack(image: Image, one: bool = False) -> Stack:
     """Check an image or a stack of images (unless ``one``), and turn colour into grey."""
+    if isinstance(image, Stack):
+        return image
     array = as_array(image)
     if is_colour(array):
         from .reading import to_grey

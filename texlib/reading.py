@@ -82,15 +82,22 @@ def read_image(
     """
     path = Path(path)
     read = _read_tiff if path.suffix.lower() in TIFF_SUFFIXES else _read_with_pillow
-    try:
+    with _naming(path):
         image, orientation = read(path, page, band, color, max_pixels)
+    return upright(image, orientation).copy(order="C")
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    """Put the file's name in any error."""
+    try:
+        yield
     except RefusedImage as error:
         raise ValueError(f"{path}: {error}") from None
     except (FileNotFoundError, PermissionError, MemoryError):
         raise
     except Exception as error:  # decoders report damage with many types of exception
         raise OSError(f"cannot read {path} as an image: {error}") from error
-    return upright(image, orientation).copy(order="C")
 
 
 def to_grey(rgb: ArrayLike) -> np.ndarray:
@@ -212,18 +219,30 @@ def apply_tiff_tags(
     return _present(_bands(samples, band, n_colours), mask, color)
 
 
+@contextmanager
+def tiff_page(path: Path, page: int) -> Iterator[tifffile.TiffPage]:
+    """A page of an open file, with the errors of `read_image`."""
+    with _naming(path), tifffile.TiffFile(path) as file:
+        yield _checked_page(file, page)
+
+
+def _checked_page(file: tifffile.TiffFile, page: int, max_pixels: int = 2**63) -> tifffile.TiffPage:
+    if not file.pages:
+        raise OSError("it has no pages")
+    if page != 0:
+        _check_index("page", page, len(file.pages))
+    chosen = file.pages[page].aspage()
+    _check_size(chosen.imagedepth * chosen.imagelength, chosen.imagewidth, max_pixels)
+    if max(map(sum, zip(chosen.dataoffsets, chosen.databytecounts, strict=True))) > file.filehandle.size:
+        raise OSError("the file is truncated")
+    return chosen
+
+
 def _read_tiff(
     path: Path, page: int, band: int | None, color: bool, max_pixels: int
 ) -> tuple[np.ndarray, int]:
     with tifffile.TiffFile(path) as file:
-        if not file.pages:
-            raise OSError("it has no pages")
-        if page != 0:
-            _check_index("page", page, len(file.pages))
-        chosen = file.pages[page].aspage()
-        _check_size(chosen.imagedepth * chosen.imagelength, chosen.imagewidth, max_pixels)
-        if max(map(sum, zip(chosen.dataoffsets, chosen.databytecounts, strict=True))) > file.filehandle.size:
-            raise OSError("the file is truncated")
+        chosen = _checked_page(file, page, max_pixels)
         planes = chosen.asarray(squeeze=False)[:, 0]  # (separate samples, rows, columns, interleaved samples)
         samples = np.moveaxis(planes, 0, -1).reshape(*planes.shape[1:3], -1)
         return apply_tiff_tags(samples, chosen, band, color), chosen.tags.valueof("Orientation", 1)

@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from ..images import Image, Stack, as_collection, as_stack, batches, load_batch, pair
+from ..images import Image, Stack, as_collection, as_stack, batches, is_lazy, load_batch, pair
 from .base import Descriptor, run
 from .glcm import glcm
 from .gmrf import gmrf
@@ -44,6 +44,7 @@ def describe(
     Parameters
     ----------
     image : array of shape (height, width), colour image, stack or path
+        A dask array gives a dask array, with the same values.
     method : {"gmrf", "glcm", "psd"}
         ``gmrf``: seven autoregressive coefficients (weights, and variances in grey levels squared).
         ``glcm``: ASM, contrast, correlation, inverse difference moment and entropy in bits.
@@ -72,13 +73,18 @@ def describe(
     window, step = pair("window", window), pair("step", step)
     if not 0 <= min_valid <= 1:
         raise ValueError(f"min_valid must be between 0 and 1, not {min_valid!r}")
-    stack = as_stack(image)
+    source = image if is_lazy(image) else as_stack(image)
     if method == "glcm" and options.get("range") is None:
-        options["range"] = _range_of([_extremes(stack)])
+        options["range"] = grey_range(image) if is_lazy(image) else _range_of([_extremes(source)])
     descriptor = _descriptor(method, options)
     if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
         raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
-    return stack.unstack(run(descriptor, stack, window, step, min_valid))
+    if is_lazy(image):
+        from ..tiling import by_window
+
+        each = partial(describe, method=method, window=window, step=step, min_valid=min_valid, **options)
+        return by_window(each, image, window, step, len(descriptor.names))
+    return source.unstack(run(descriptor, source, window, step, min_valid))
 
 
 def feature_names(method: str, **options: Any) -> list[str]:
@@ -89,6 +95,7 @@ def feature_names(method: str, **options: Any) -> list[str]:
     >>> feature_names("glcm")
     ['asm', 'contrast', 'correlation', 'idm', 'entropy']
     """
+    options.pop("min_valid", None)
     return list(_descriptor(method, options).names)
 
 
@@ -102,6 +109,10 @@ def grey_range(images: Any) -> tuple[float, float]:
     >>> grey_range([np.array([[900, 1000]]), np.array([[4000, 950]])])
     (900.0, 4000.0)
     """
+    if is_lazy(images):
+        from ..tiling import each_block
+
+        return _range_of(each_block(lambda block: _extremes(as_stack(block)), images))
     images = as_collection(images)
     return _range_of([_extremes(load_batch(images, part)) for part in batches(images)])
 

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..compute import BLOCK, spans, threaded
-from ..images import Stack
-
-Pair = tuple[int, int]
+from ..images import Pair, Stack, grid_shape
 
 
 @dataclass(frozen=True)
@@ -24,12 +22,6 @@ class Descriptor:
     names: tuple[str, ...]
     compute: Callable[[np.ndarray, Pair, Pair, np.ndarray], None]
     smallest: Pair  # the smallest window that it can describe
-
-
-def grid_shape(shape: tuple[int, ...], window: Pair, step: Pair) -> Pair:
-    if shape[0] < window[0] or shape[1] < window[1]:
-        raise ValueError(f"{shape[0]}×{shape[1]} pixels is smaller than the {window[0]}×{window[1]} window")
-    return (shape[0] - window[0]) // step[0] + 1, (shape[1] - window[1]) // step[1] + 1
 
 
 def covered(windows: slice, window: int, step: int) -> slice:

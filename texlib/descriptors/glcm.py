@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..compute import inline, kernel
-from ..images import whole_number
-from .base import Descriptor, Pair
+from ..images import Pair, whole_number
+from .base import Descriptor
 
 NAMES = ("asm", "contrast", "correlation", "idm", "entropy")
 MAX_LEVELS = 4096

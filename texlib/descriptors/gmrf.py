@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..compute import inline, kernel
-from .base import Descriptor, Pair
+from ..images import Pair
+from .base import Descriptor
 
 NEIGHBOURS = {  # each is paired with the pixel opposite
     "horizontal": (0, 1), "vertical": (1, 0), "diagonal": (1, 1), "antidiagonal": (1, -1),

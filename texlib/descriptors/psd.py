@@ -7,8 +7,8 @@ import numpy as np
 from scipy.fft import rfft2
 
 from ..compute import spans, summing_kernel
-from ..images import whole_number
-from .base import Descriptor, Pair
+from ..images import Pair, whole_number
+from .base import Descriptor
 
 # Rings are named by their wavelengths in pixels, wedges by the direction in which the grey level varies.
 NAMES = ("ring_2-4", "ring_4-8", "ring_8-16", "ring_16+", "wedge_0", "wedge_45", "wedge_90", "wedge_135")

@@ -2,7 +2,7 @@
 
 from .charts import confusions, curves, error_rates, heatmaps, intervals, stems
 from .figure import Plot
-from .pictures import gallery, numbers
+from .pictures import gallery, mistakes, numbers, outline, overlay
 
 __all__ = [
     "Plot",
@@ -12,6 +12,9 @@ __all__ = [
     "gallery",
     "heatmaps",
     "intervals",
+    "mistakes",
     "numbers",
+    "outline",
+    "overlay",
     "stems",
 ]

@@ -54,6 +54,11 @@ def intervals(
             if "low" in dots:
                 axes.hlines(y, dots.low, dots.high, color=COLOURS[k], linewidth=1.3)
             axes.plot(dots[value], y, MARKERS[k], color=COLOURS[k], markersize=4.5, label=str(name))
+        if hue is None and "printed" in part:
+            axes.plot(
+                part.printed, part[row].map(names.index), "D", color=COLOURS[2], label="printed in the paper"
+            )
+            axes.lines[0].set_label("ours")
         for stripe in range(0, len(names), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="0.955", zorder=0)
         axes.set_yticks(range(len(names)), map(str, names))
@@ -62,7 +67,7 @@ def intervals(
             ylim=(len(names) - 0.5, -0.5),
             xlabel=label if len(panels) < 3 else label.split(",")[0],
         )
-    _legend(plot, hue)
+    _legend(plot, hue or ("printed" if "printed" in table else None))
     return plot
 
 
@@ -173,7 +178,7 @@ def confusions(counts: Mapping[str, Any], classes: Iterable[Any]) -> Plot:
     names = [str(name) for name in classes]
     axes = pd.Index(names, name="true class"), pd.Index(names, name="predicted class")
     shares = {
-        title: pd.DataFrame(100 * np.divide(matrix, np.sum(matrix, axis=1, keepdims=True)), *axes)
+        title: pd.DataFrame(100 * np.asarray(matrix) / np.asarray(matrix).sum(axis=1, keepdims=True), *axes)
         for title, matrix in counts.items()
     }
     return heatmaps(shares, "share of the true class (%)", columns=2, size=min(2.6 + 0.2 * len(names), 12))

@@ -1,13 +1,17 @@
 """Pictures of images and of what was found in them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import seaborn as sns
+from matplotlib.patches import Rectangle
+from skimage.segmentation import find_boundaries
 
-from ..images import Image, as_array, is_colour
-from .figure import Plot, styled
+from ..images import Image, as_array, as_stack, is_colour, is_path
+from .figure import COLOURS, Plot, styled
 
 
 @styled()
@@ -53,6 +57,61 @@ def numbers(windows: Mapping[str, np.ndarray]) -> Plot:
         sns.heatmap(window, ax=panel, annot=True, fmt="g", annot_kws={"size": 12}, **look)
         panel.set(title=title, xticks=[], yticks=[])
     return plot
+
+
+def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
+    """An RGB picture of the image, tinted and outlined by a label for each pixel. Negative labels stay grey.
+
+    Examples
+    --------
+    >>> overlay(np.eye(4), np.zeros((4, 4), int)).shape
+    (4, 4, 3)
+    """
+    grey = as_stack(image, one=True).floats(0)
+    grey = np.nan_to_num((grey - np.nanmin(grey)) / (np.nanmax(grey) - np.nanmin(grey) or 1))[..., None]
+    labels = np.ma.filled(labels, -1)
+    tinted = np.where(
+        labels[..., None] < 0, grey, 0.5 * grey + 0.5 * np.array(COLOURS)[labels % len(COLOURS)]
+    )
+    tinted[find_boundaries(labels)] = 1
+    return tinted
+
+
+def outline(plot: Plot, boxes: Iterable[Any]) -> Plot:
+    """Draw a (top, left, height, width) box, or None, on each panel of a `gallery`.
+
+    Examples
+    --------
+    >>> len(outline(gallery({"a": np.eye(8)}), [(1, 1, 4, 4)]).panels[0].patches)
+    2
+    """
+    for panel, box in zip(plot.panels, boxes, strict=True):
+        for colour, line in [("black", 3), (COLOURS[8], 1.6)] if box is not None else []:
+            corner = box[1] - 0.5, box[0] - 0.5
+            panel.add_patch(
+                Rectangle(corner, box[3], box[2], fill=False, edgecolor=colour, linewidth=line, clip_on=False)
+            )
+    return plot
+
+
+def mistakes(predictions: pd.DataFrame, images: Any = None, count: int = 8) -> Plot:
+    """The most doubtful samples in a `Comparison`'s predictions. Pass ``images`` unless they were files.
+
+    Examples
+    --------
+    >>> row = dict(image=0, label="a", predicted="b", doubt=0.7, top=0, left=0, height=8, width=8)
+    >>> mistakes(pd.DataFrame([row]), [np.eye(8)]).panels[0].get_title().splitlines()
+    ['1. 0', 'a taken for b']
+    """
+    crops = {}
+    for rank, row in enumerate(predictions.nlargest(count, "doubt").itertuples(), 1):
+        image = as_array(row.image if is_path(row.image) else images[row.image], color=True)
+        verdict = (
+            f"{row.label}, right" if row.label == row.predicted else f"{row.label} taken for {row.predicted}"
+        )
+        title = f"{rank}. {Path(str(row.image)).name[-24:]}\n{verdict}"
+        crops[title] = image[row.top : row.top + row.height, row.left : row.left + row.width]
+    return gallery(crops, columns=4, size=2.1)
 
 
 def _shades(array: np.ndarray, robust: bool) -> dict[str, Any]:

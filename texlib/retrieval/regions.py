@@ -86,6 +86,6 @@ def _bounds(labels: np.ndarray, count: int) -> np.ndarray:
         if k >= 0:
             boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], row * STEP), min(boxes[k, 1], column * STEP)
             boxes[k, 2], boxes[k, 3] = row * STEP + WINDOW, max(boxes[k, 3], column * STEP + WINDOW)
-    for k in range(count):
-        boxes[k, 2], boxes[k, 3] = boxes[k, 2] - boxes[k, 0], boxes[k, 3] - boxes[k, 1]
+    for box in boxes:
+        box[2], box[3] = box[2] - box[0], box[3] - box[1]
     return boxes

@@ -1,0 +1,160 @@
+"""Scene retrieval and relevance feedback, through the public index."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..divergences import g_statistic
+from ..histograms import TextureHistogram
+from ..operators import measure
+from ..retrieval.hits import Hit, Hits
+from ..retrieval.index import TextureIndex
+from ..uncertainty import rate_interval
+from .sources import Images, classes
+from .workspace import save_all
+
+SIDE = 64
+
+
+class Query(NamedTuple):
+    source: int  # the photograph's place in its set
+    box: tuple[int, int, int, int]
+    pixels: np.ndarray
+
+
+@contextmanager
+def indexed(images: Images, **options: Any) -> Iterator[TextureIndex]:
+    """A temporary index, whose files are named by `place`."""
+    with tempfile.TemporaryDirectory() as folder:
+        save_all({f"{k:06}": image for k, image in enumerate(images.values())}, Path(folder))
+        with TextureIndex(Path(folder, "index"), **options) as index:
+            index.add(folder, progress=False)
+            yield index
+
+
+def place(hit: Hit) -> int:
+    return int(hit.path[-10:-4])
+
+
+def crop(image: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray:
+    return image[box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
+
+
+def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
+    corners = rng.integers(np.subtract(image.shape[:2], SIDE - 1), size=(count, 2)).tolist()
+    return [(top, left, SIDE, SIDE) for top, left in corners]
+
+
+def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
+    """Boxes such as a person might draw: of 30 random ones, the most evenly textured that is not flat."""
+    rng, queries = np.random.default_rng(0), []
+    for source, image in enumerate(scenes.values()):
+        roughness = measure(image, "DIFF2").filled(0).mean(axis=-1)
+        for _ in range(per_scene):
+            boxes = random_boxes(image, 30, rng)
+            cells = np.array(
+                [crop(roughness, box).reshape(4, 16, 4, 16).mean(axis=(1, 3)).ravel() for box in boxes]
+            )
+            means = cells.mean(axis=1)
+            box = boxes[np.lexsort((cells.std(axis=1) / (means + 1e-9), means < 2))[0]]
+            queries.append(Query(source, box, crop(image, box)))
+    return queries
+
+
+def _rate(found: Any, queries: list[Query]) -> dict[str, float]:
+    """Queries from one photograph count as one cluster."""
+    rate, low, high = rate_interval(found, [query.source for query in queries])
+    return {"hit rate": rate, "low": low, "high": high}
+
+
+def hit_rates(
+    scenes: Images, queries: list[Query], systems: Mapping[str, dict], top: int = 3
+) -> pd.DataFrame:
+    """Per cent of queries whose source is in the ``top``, for each set of `TextureIndex` options."""
+    rows = []
+    for name, options in systems.items():
+        with indexed(scenes, **options) as index:
+            found = [query.source in map(place, index.search(query.pixels, top=top)) for query in queries]
+        rows.append({"system": name} | _rate(found, queries))
+    return pd.DataFrame(rows)
+
+
+def scene_feedback(scenes: Images, queries: list[Query], rounds: int = 4, **options: Any) -> pd.DataFrame:
+    """Per cent of queries whose source has reached the top three, by round, for two simulated users.
+
+    The honest user sees three results and marks the one whose outlined area looks most like the query,
+    judged by LBP/C. The other sees ten, and marks the source itself if it is among them.
+    """
+    images = list(scenes.values())
+    look = TextureHistogram("LBP/C").fit([query.pixels for query in queries])
+
+    def most_alike(hits: Hits, query: Query) -> Hit:
+        counts = look.transform([query.pixels, *(crop(images[place(hit)], hit.box) for hit in hits[:3])])
+        shares = counts / counts.sum(axis=1, keepdims=True)
+        return hits[g_statistic(shares[0], shares[1:]).argmin()]
+
+    def the_answer(hits: Hits, query: Query) -> Hit:
+        return next((hit for hit in hits if place(hit) == query.source), None) or most_alike(hits, query)
+
+    rows = []
+    with indexed(scenes, **options) as index:
+        for user, choose in {
+            "marks the most alike of 3": most_alike,
+            "marks the source among 10": the_answer,
+        }.items():
+            found = np.zeros((len(queries), rounds + 1), bool)
+            for k, query in enumerate(queries):
+                hits = index.search(query.pixels)
+                for round_ in range(rounds + 1):
+                    if query.source in map(place, hits[:3]):
+                        found[k, round_:] = True
+                        break
+                    hits = hits.refine(choose(hits, query))
+            rows += [{"user": user, "round": r} | _rate(column, queries) for r, column in enumerate(found.T)]
+    return pd.DataFrame(rows)
+
+
+def residual_feedback(
+    index: TextureIndex, images: Images, sources: Any, rounds: int = 1, irrelevant: bool = True
+) -> pd.DataFrame:
+    """Misses with and without feedback, on the images that have not been judged.
+
+    Each round, the user marks the ten best unjudged results by their class. With n images of the query's
+    class left, a miss is one that is not among the first n unjudged results. A row is one query and round.
+    """
+    labels, arrays, rows = classes(images), list(images.values()), []
+    for source in sources:
+        first = hits = index.search(arrays[source], top=len(arrays))
+        wanted, judged = labels == labels[source], np.arange(len(arrays)) == source
+        for round_ in range(1, rounds + 1):
+            shown = [hit for hit in hits if not judged[place(hit)]][:10]
+            judged[[place(hit) for hit in shown]] = True
+            good, bad = ([hit for hit in shown if wanted[place(hit)] == side] for side in (True, False))
+            hits = hits.refine(good, bad if irrelevant else [])
+            left, row = np.sum(wanted & ~judged), {"class": labels[source], "round": round_}
+            for name, ranking in ("without", first), ("with", hits):
+                order = np.array([place(hit) for hit in ranking])
+                row[name] = left - wanted[order[~judged[order]][:left]].sum()
+            rows.append(row | {"left": left})
+    return pd.DataFrame(rows)
+
+
+def fewer_misses(trials: pd.DataFrame) -> pd.Series:
+    """Sum up `residual_feedback`, with a 95% interval from resampling the classes."""
+    sums = trials.groupby("class")[["without", "with", "left"]].sum().to_numpy(float)
+    without, with_, left = sums.sum(axis=0)
+    drawn = sums[np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))].sum(axis=1)
+    gains = 100 * (drawn[:, 0] - drawn[:, 1]) / np.maximum(drawn[:, 0], 1)
+    missed = {
+        "missed without (%)": 100 * without / max(left, 1),
+        "missed with (%)": 100 * with_ / max(left, 1),
+    }
+    low, high = np.percentile(gains, [2.5, 97.5])
+    return pd.Series(
+        missed | {"fewer misses (%)": 100 * (without - with_) / max(without, 1), "low": low, "high": high}
+    )

@@ -1,0 +1,74 @@
+"""Files that notebooks make besides figures: results, and examples to stand in for a user's own."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from PIL import Image
+
+from .. import datasets
+from .sources import Images, tiled
+
+
+def output(name: str) -> Path:
+    """A path in the folder ``TEXLIB_OUTPUT`` (default ``build/output``)."""
+    folder = Path(os.environ.get("TEXLIB_OUTPUT", "build/output"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / name
+
+
+def output_for(source: str | os.PathLike, suffix: str) -> Path:
+    """A path for a result made from ``source``. Two sources of one name never share it."""
+    source = Path(source).expanduser().resolve()
+    return output(f"{source.stem}-{hashlib.sha256(os.fsencode(source)).hexdigest()[:8]}.{suffix}")
+
+
+def save_all(images: Images, folder: Path) -> Path:
+    """Save each image as a PNG file. A slash in its name makes a subfolder."""
+    for name, image in images.items():
+        path = folder / f"{name}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(path, compress_level=0)
+    return folder
+
+
+def example_photos() -> Path:
+    return save_all(datasets.builtin_scenes(color=True) | datasets.builtin_textures(), output("photos"))
+
+
+def example_classes() -> Path:
+    """Six built-in textures in class folders, as small tiles of uneven exposure and noise."""
+    textures, rng = datasets.builtin_textures(), np.random.default_rng(0)
+    chosen = {
+        name: textures[name][:240, :240]
+        for name in ("brick", "grass", "gravel", "clouds", "spots", "billows")
+    }
+    photographed = {
+        name: (tile * rng.uniform(0.4, 1) + rng.normal(0, rng.uniform(0, 6), tile.shape))
+        .clip(0, 255)
+        .astype(np.uint8)
+        for name, tile in tiled(chosen, 40).items()
+    }
+    return save_all(photographed, output("classes"))
+
+
+def example_raster(side: int) -> Path:
+    """A mosaic as a tiled 16-bit GeoTIFF of half-metre pixels, with a corner of no-data."""
+    image = datasets.mosaic(datasets.builtin_textures(), 6, seed=5)[0]
+    raster = np.pad(image.astype(np.uint16) * 16 + 1, (0, max(side - len(image), 0)), "symmetric")[
+        :side, :side
+    ]
+    for row in range(side // 3):
+        raster[row, : side // 3 - row] = 0
+    utm_33n = (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633)
+    placing = [
+        (33550, "d", 3, (0.5, 0.5, 0)),
+        (33922, "d", 6, (0, 0, 0, 5e5, 5e6, 0)),
+        (34735, "H", 16, utm_33n),
+    ]
+    tifffile.imwrite(
+        path := output("raster.tif"), raster, tile=(256, 256), extratags=[*placing, (42113, "s", 0, "0")]
+    )
+    return path
