@@ -26,5 +26,7 @@ from .reading import read_image as read_image
 from .retrieval.hits import Hits as Hits
 from .retrieval.index import TextureIndex as TextureIndex
 from .segmentation.growing import grow_regions as grow_regions
+from .segmentation.pixels import segment as segment
 from .vectors import TextureDescriptor as TextureDescriptor
 from .widgets.panel import SearchPanel as SearchPanel
+from .embedding.estimator import TextureEmbedding as TextureEmbedding

@@ -1,0 +1,57 @@
+"""Place boundaries to the pixel, by each region's likelihood and a preference for short boundaries."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..compute import kernel, spans, threaded
+from .evidence import blur, count_codes
+
+TILE, HALO = 128, 16  # pixels
+
+
+def mean_field(
+    scores: np.ndarray,
+    shares: np.ndarray,
+    sigmas: Sequence[float],
+    pull: float,
+    valid: np.ndarray,
+    pinned: np.ndarray,
+) -> np.ndarray:
+    """Labels under a Potts prior: each place weighs its own scores against its neighbours' ``shares``."""
+    rows, columns = np.nonzero(pinned >= 0)
+    scores[pinned[rows, columns], rows, columns] = 1e6
+    for sigma in sigmas:
+        energy = scores + pull * blur(shares, sigma)
+        shares = np.exp(np.maximum(energy - energy.max(axis=0), -30))
+        shares *= valid / shares.sum(axis=0)
+    return np.where(valid, shares.argmax(axis=0), -1)
+
+
+def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray, pull: float) -> np.ndarray:
+    """Relabel each pixel by how likely its own codes are in each nearby region. No region is lost."""
+    count = labels.max() + 1
+    counts = count_codes(codes, labels, count)
+    tables = 0.4 * np.log(counts / counts.sum(axis=2, keepdims=True) + 1e-4)  # the codes are not independent
+    result = labels.copy()
+
+    def tile(core: tuple[slice, ...]) -> None:
+        box = tuple(slice(max(side.start - HALO, 0), side.stop + HALO) for side in core)
+        valid = labels[box] >= 0
+        present = np.flatnonzero(np.bincount(labels[box][valid]))
+        if len(present) < 2:
+            return
+        scores = np.sum(
+            [tables[present, k].take(plane[box], axis=1) for k, plane in enumerate(codes)], axis=0
+        )
+        scores = np.maximum(scores - scores.max(axis=0), -3) * valid
+        shares = (labels[box] == present[:, None, None]).astype(np.float32)
+        pins = np.where(pinned[box] >= 0, np.searchsorted(present, pinned[box]), -1)
+        moved = np.append(present, -1)[mean_field(scores, shares, (4, 4, 3, 3, 2, 2), pull, valid, pins)]
+        result[core] = moved[core[0].start - box[0].start :, core[1].start - box[1].start :][:TILE, :TILE]
+
+    threaded(tile, list(itertools.product(*(spans(side, TILE) for side in labels.shape))))
+    while len(lost := np.flatnonzero(np.bincount(result[result >= 0], minlength=count) == 0)):
+        np.copyto(result, labels, where=np.isin(labels, lost))
+    return result
