@@ -169,12 +169,14 @@ def test_bad_boxes_name_the_cause(box, cause, index, photos):
         index.search(photos / "maze.png", box)
 
 
-def test_feedback_raises_a_relevant_image(index, textures):
+def test_feedback_draws_relevant_images_near_and_pushes_others_away(index, textures):
     hits = index.search(textures["sand"][:96, :96])
     last = hits[-1]
+    worse = hits.refine(irrelevant=hits[0])
+    assert next(hit for hit in worse if hit.path == hits[0].path).distance > hits[0].distance
     for _ in range(20):
         hits = hits.refine(relevant=[last.path])
-    assert hits[0].path == last.path
+    assert last.path in [hit.path for hit in hits[:2]]
     with pytest.raises(ValueError, match="both"):
         hits.refine([last], [last])
     with pytest.raises(ValueError, match="not in the index"):

@@ -52,7 +52,7 @@ def read_tiled(path: str | os.PathLike, *, page: int = 0, band: int | None = Non
     image = da.map_blocks(
         _read_block, path, page, band, chunks=chunks, meta=np.ma.zeros((0, 0), dtype), name=name
     )
-    return upright(image, orientation)
+    return upright(image, orientation)  # type: ignore[return-value]
 
 
 def _read_block(path: Path, page: int, band: int | None, block_info: Any = None) -> np.ma.MaskedArray:
@@ -147,8 +147,8 @@ def map_texture(
 
 
 def _tiles(inner: da.Array, shape: list[int], lead: list[int]) -> Iterator[np.ndarray]:
-    """The map's tiles in file order, with ``inner`` set in a frame of NaN. One band is in memory at a time."""
-    band = np.empty((inner.chunksize[0] + _TILE, shape[1], inner.shape[2]), np.float32)
+    """The map's tiles in file order, with ``inner`` set in a frame of NaN, one band at a time."""
+    band = np.empty((int(inner.chunksize[0]) + _TILE, shape[1], inner.shape[2]), np.float32)
     filled = 0
 
     def pieces() -> Iterator[Any]:

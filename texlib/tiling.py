@@ -39,7 +39,7 @@ def _imagewise(function: Callable) -> Callable:
     return call
 
 
-def by_pixel(function: Callable, image: da.Array, reach: int) -> da.Array:
+def by_pixel(function: Callable, image: da.Array, reach: int) -> Any:
     """For a function whose value at a pixel depends on pixels at most ``reach`` away."""
     image = _grey(image)
     example = function(np.zeros((1, 1), image.dtype))
@@ -55,7 +55,7 @@ def by_pixel(function: Callable, image: da.Array, reach: int) -> da.Array:
     return trim_internal(result, depth, "none")
 
 
-def by_window(function: Callable, image: da.Array, window: Pair, step: Pair, features: int) -> da.Array:
+def by_window(function: Callable, image: da.Array, window: Pair, step: Pair, features: int) -> Any:
     """For a function that gives ``features`` numbers for each window."""
     image = _grey(image)
     axes = image.ndim - 2, image.ndim - 1

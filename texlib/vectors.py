@@ -1,13 +1,19 @@
-"""One vector of `describe` features for each image, as a scikit-learn transformer."""
+"""One vector for each image from any feature, as scikit-learn transformers."""
 
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, Normalizer, QuantileTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .compute import threaded
-from .descriptors import describe, feature_names, grey_range
+from .descriptors import METHODS, describe, feature_names, grey_range
+from .embedding.estimator import TextureEmbedding
+from .features import parse
+from .histograms import TextureHistogram
 from .images import as_collection, batches, load_batch, pair
 
 
@@ -58,3 +64,16 @@ class TextureDescriptor(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns."""
         return np.array(feature_names(self.method, **self.options_), object)
+
+
+def vector_pipeline(feature: Any, samples: int) -> Pipeline:
+    """From images to vectors that Euclidean distance can compare, to be fitted on ``samples`` images."""
+    name = feature.lower() if isinstance(feature, str) else None
+    if name == "embedding" or hasattr(feature, "transform"):
+        return make_pipeline(TextureEmbedding() if name else clone(feature))
+    if name in METHODS:
+        ranks = QuantileTransformer(n_quantiles=min(samples, 100), random_state=0)
+        return make_pipeline(TextureDescriptor(name), SimpleImputer(keep_empty_features=True), ranks)
+    parse(feature)
+    # The Hellinger distance is close to G, and unlike G does not depend on an image's size.
+    return make_pipeline(TextureHistogram(feature), Normalizer("l1"), FunctionTransformer(np.sqrt))

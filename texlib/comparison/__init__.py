@@ -23,7 +23,7 @@ from ..histograms import TextureHistogram
 from ..images import whole_number
 from ..jobs import for_each
 from ..uncertainty import rate_interval
-from ..vectors import TextureDescriptor
+from ..vectors import vector_pipeline
 from .samples import gather
 
 MODERN_FEATURES = (
@@ -34,7 +34,7 @@ MODERN_FEATURES = (
     "LBP(8,1,ri)",
     "LBP(8,1)",
 )
-FEATURES = (*MODERN_FEATURES, *FEATURE_PAIRS, *SINGLE_FEATURES, *METHODS)
+FEATURES = ("embedding", *MODERN_FEATURES, *FEATURE_PAIRS, *SINGLE_FEATURES, *METHODS)
 MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows only in step with the data
 
 
@@ -61,7 +61,7 @@ class Comparison(pd.DataFrame):
 
     def _summary(self) -> list[str]:
         error, low, high = self.winner_error
-        expected = f"Expect {error:.1f}% error ({low:.1f} to {high:.1f}) from the winner, allowing for its selection."
+        expected = f"The winner's error, allowing for selection: {error:.1f}% ({low:.1f} to {high:.1f})."
         return [expected, *self.notes]
 
     def __repr__(self) -> str:
@@ -95,8 +95,8 @@ def compare_features(
     groups : one for each image, or a function of an image's path, optional
         Images of one specimen, site or session, which must stay on one side of a fold.
     features : list or dict, optional
-        What `TextureHistogram` takes, "gmrf", "glcm", "psd", or a transformer of images.
-        A dict names them. By default, those of both papers and the circular patterns.
+        What `TextureHistogram` takes, "gmrf", "glcm", "psd", "embedding", or a transformer of images.
+        A dict names them. By default, all named ones and several circular patterns.
     patch : int, optional
         Classify squares of this side in pixels, instead of whole images.
     folds : int
@@ -119,7 +119,9 @@ def compare_features(
         features = {str(getattr(feature, "__name__", feature)): feature for feature in features}
     if not features:
         raise ValueError("features is empty")
-    pipelines = [_pipeline(feature) for feature in features.values()]
+    candidates = list(features.values())
+    for feature in candidates:
+        vector_pipeline(feature, 2)  # a misspelt name fails now, not after the images are read
     samples, pixels, notes = gather(images, labels, groups, patch, whole_number("folds", folds, 2))
     truth, classes = pd.factorize(samples.label, sort=True)
     group = samples.group.to_numpy()
@@ -127,7 +129,7 @@ def compare_features(
     for note in notes:
         warnings.warn(note, stacklevel=2)
 
-    jobs = [(pipeline, pixels, truth, group, splits) for pipeline in pipelines]
+    jobs = [(feature, pixels, truth, group, splits) for feature in candidates]
     results = for_each(_cross_validate, jobs, "Comparing" if progress else None)
     predicted, doubt, inner = (np.array(part) for part in zip(*results, strict=True))
     fold = np.zeros(len(truth), int)
@@ -141,7 +143,7 @@ def compare_features(
     table = table.set_axis(["feature", "error", "low", "high"], axis=1).sort_values("error", kind="stable")
     best, result = table.index[0], Comparison(table.reset_index(drop=True))
     result.winner_error = interval(predicted[inner.argmin(axis=0)[fold], np.arange(len(truth))])
-    result.classifier = make_pipeline(*_fresh(pipelines[best], len(pixels)), KNeighborsClassifier(1))
+    result.classifier = make_pipeline(*vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1))
     result.classifier.fit(pixels, samples.label.to_numpy())
     result.predictions = samples.assign(fold=fold, predicted=classes[predicted[best]], doubt=doubt[best])
     counts = pd.crosstab(result.predictions.label, result.predictions.predicted)
@@ -150,27 +152,6 @@ def compare_features(
         notes,
     )
     return result
-
-
-def _pipeline(feature: Any) -> Pipeline:
-    """From images to vectors that Euclidean distance can compare."""
-    if hasattr(feature, "transform"):
-        return make_pipeline(feature)
-    if isinstance(feature, str) and feature.lower() in METHODS:
-        descriptor = TextureDescriptor(feature.lower())
-        return make_pipeline(
-            descriptor, SimpleImputer(keep_empty_features=True), QuantileTransformer(random_state=0)
-        )
-    parse(feature)  # a misspelt name fails now, not after the images are read
-    # The Hellinger distance is close to G, and unlike G does not depend on an image's size.
-    return make_pipeline(TextureHistogram(feature), Normalizer("l1"), FunctionTransformer(np.sqrt))
-
-
-def _fresh(pipeline: Pipeline, samples: int) -> Pipeline:
-    pipeline = clone(pipeline)
-    if isinstance(pipeline[-1], QuantileTransformer):
-        pipeline[-1].set_params(n_quantiles=min(samples, 100))
-    return pipeline
 
 
 def _splits(
@@ -188,12 +169,12 @@ def _splits(
 
 
 def _cross_validate(
-    pipeline: Pipeline, pixels: list, truth: np.ndarray, group: np.ndarray, splits: list
+    feature: Any, pixels: list, truth: np.ndarray, group: np.ndarray, splits: list
 ) -> tuple[np.ndarray, np.ndarray, list[float]]:
     """Held-out predictions and doubts, and each fold's error within its training samples alone."""
     predicted, doubt, inner, state = np.zeros_like(truth), np.zeros(len(truth)), [], None
     for train, test in splits:
-        steps = _fresh(pipeline, len(train))
+        steps = vector_pipeline(feature, len(train))
         first = steps[0].fit([pixels[k] for k in train], truth[train])
         learnt = joblib.hash(first.cuts_) if isinstance(first, TextureHistogram) else object()
         if learnt != state:  # codes such as LBP learn nothing, so one pass serves all folds

@@ -132,7 +132,7 @@ def _patches(
     table: pd.DataFrame, pixels: dict, side: int, folds: int, notes: list[str]
 ) -> tuple[pd.DataFrame, list]:
     """Disjoint patches, at least half valid. Those of a class's only image are grouped into strips."""
-    rows, arrays = [], []
+    rows, arrays = [], list[np.ndarray]()
     for row in table.to_dict("records"):
         source, counts = pixels[row["pixels"]], (row["height"] // side, row["width"] // side)
         image = read_image(source) if is_path(source) else source
@@ -149,7 +149,7 @@ def _patches(
         raise ValueError(f"no image holds a {side}×{side} patch")
     if table.alone.any():
         notes.append(
-            f"{table.alone.sum()} classes have one image, so it was split by area into strips of {side}×{side} patches."
-            " Expect more errors on new images than are shown here."
+            f"{table.alone.sum()} classes have one image, so it was split by area into strips of"
+            f" {side}×{side} patches. Expect more errors on new images than are shown here."
         )
     return pd.DataFrame(rows), arrays

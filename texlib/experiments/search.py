@@ -1,5 +1,6 @@
 """Scene retrieval and relevance feedback, through the public index."""
 
+import io
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from ..divergences import g_statistic
 from ..histograms import TextureHistogram
+from ..images import as_stack
 from ..operators import measure
 from ..retrieval.hits import Hit, Hits
 from ..retrieval.index import TextureIndex
@@ -63,6 +66,19 @@ def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
             means = cells.mean(axis=1)
             box = boxes[np.lexsort((cells.std(axis=1) / (means + 1e-9), means < 2))[0]]
             queries.append(Query(source, box, crop(image, box)))
+    return queries
+
+
+def disturbed_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
+    """Random textured crops (deviation at least 12), times 0.8 plus 10, with noise of deviation 2, as JPEG 85."""
+    rng, queries = np.random.default_rng(0), []
+    for source, image in enumerate(scenes.values()):
+        for _ in range(per_scene):
+            boxes = random_boxes(image, 100, rng)
+            box = next((box for box in boxes if as_stack(crop(image, box)).pixels.std() >= 12), boxes[0])
+            noisy = 0.8 * crop(image, box) + 10 + rng.normal(0, 2, crop(image, box).shape)
+            Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=85)
+            queries.append(Query(source, box, np.asarray(Image.open(file))))
     return queries
 
 

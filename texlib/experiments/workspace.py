@@ -3,6 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
@@ -63,7 +64,7 @@ def example_raster(side: int) -> Path:
     for row in range(side // 3):
         raster[row, : side // 3 - row] = 0
     utm_33n = (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633)
-    placing = [
+    placing: list[Any] = [
         (33550, "d", 3, (0.5, 0.5, 0)),
         (33922, "d", 6, (0, 0, 0, 5e5, 5e6, 0)),
         (34735, "H", 16, utm_33n),

@@ -48,7 +48,8 @@ def measure(image: Image, name: str) -> np.ma.MaskedArray:
     Parameters
     ----------
     image : array of shape (height, width), colour image, stack or path
-        A dask array gives a dask array. Any real type. Masked, NaN and infinite pixels are missing; zero is a grey value.
+        A dask array gives a dask array. Any real type will do. Masked, NaN and infinite pixels are
+        missing; zero is a grey value.
     name : str
         ``LBP``, ``C``, ``DIFFX``, ``DIFFY``, ``DIFF2``, ``DIFF4``, ``L3E3``, ``E3L3``, ``L3S3``, ``S3L3``,
         ``SCOV``, ``SAC``, ``SRAC``, ``GMAG`` or ``GDIR`` (Ojala, Pietikäinen and Harwood, 1996). On a circle:
@@ -85,9 +86,9 @@ def circular_lbp(
     points : int, up to 32
     radius : float, in pixels
     mapping : {"riu2", "u2", "ri", None}
-        ``riu2``: the number of set bits if they form one arc, else ``points + 1``. ``u2``: a code for each arc,
-        and one for the rest. ``ri``: the smallest rotation of the code. None: the code itself. The numbers
-        are those of scikit-image's ``uniform``, ``nri_uniform``, ``ror`` and ``default``.
+        ``riu2``: the number of set bits if they form one arc, else ``points + 1``. ``u2``: a code for each
+        arc, and one for the rest. ``ri``: the smallest rotation of the code. None: the code itself.
+        The numbers are those of scikit-image's ``uniform``, ``nri_uniform``, ``ror`` and ``default``.
 
     Returns
     -------

@@ -56,7 +56,7 @@ def ring(
 
 
 def _samples(points: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    """The four pixels (row, column) round each sample, and their weights. Bit 0 is east, then anticlockwise."""
+    """The four pixels (row, column) round each sample, and their weights, anticlockwise from east."""
     angles = 2 * np.pi * np.arange(points) / points
     places = radius * np.column_stack([-np.sin(angles), np.cos(angles)])
     places = np.where(np.abs(places - places.round()) < 1e-9, places.round(), places)

@@ -1,6 +1,7 @@
 """Ways to merge circular LBP codes. They use arithmetic, since a table for 32 points would fill memory."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ MAX_LISTED_POINTS = 20
 
 
 @inline
-def _ones(code: int) -> int:
+def _ones(code: Any) -> Any:
     """The number of set bits."""
     code = np.uint32(code - (code >> 1 & 0x55555555))
     code = np.uint32((code & 0x33333333) + (code >> 2 & 0x33333333))
@@ -18,7 +19,7 @@ def _ones(code: int) -> int:
 
 
 @inline
-def _turned(code: int, points: int) -> int:
+def _turned(code: Any, points: int) -> Any:
     return np.uint32((code << 1 | code >> (points - 1 & 31)) & np.uint32((1 << points) - 1))
 
 

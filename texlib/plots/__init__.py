@@ -1,6 +1,6 @@
 """Charts and pictures in one colour-blind-safe style. Each function returns a `Plot`."""
 
-from .charts import confusions, curves, error_rates, heatmaps, intervals, stems
+from .charts import confusions, curves, error_rates, heatmaps, intervals, scores, stems
 from .figure import Plot
 from .pictures import gallery, mistakes, numbers, outline, overlay
 
@@ -16,5 +16,5 @@ __all__ = [
     "numbers",
     "outline",
     "overlay",
-    "stems",
+    "scores", "stems",
 ]

@@ -71,6 +71,18 @@ def intervals(
     return plot
 
 
+def scores(table: pd.DataFrame, label: str) -> Plot:
+    """A dot for each cell of a table with a row for each method and a column for each set of images.
+
+    Examples
+    --------
+    >>> scores(pd.DataFrame({"whole": {"LBP": 92.5}}), "accuracy (%)").table.values.tolist()
+    [['LBP', 'whole', 92.5]]
+    """
+    cells = table.rename_axis(index="method", columns="images").stack().dropna().reset_index(name="score")
+    return intervals(cells, "method", "score", label, hue="images")
+
+
 def error_rates(errors: pd.DataFrame) -> Plot:
     """The result of `set1.errors` or `set2.errors`, beside the printed figures.
 

@@ -8,17 +8,32 @@ Marks = dict[str, np.ndarray]  # the vector of each marked image's matching area
 
 
 class Search(NamedTuple):
+    first: np.ndarray  # the query before any feedback
     query: np.ndarray
     relevant: Marks
     irrelevant: Marks
 
 
-def moved(query: np.ndarray, relevant: Marks, irrelevant: Marks, chi: float, delta: float) -> np.ndarray:
-    """(Q + χ Σ relevant - δ Σ irrelevant) / (1 + χ N - δ M). The division keeps the query on scale."""
-    total = 1 + chi * len(relevant) - delta * len(irrelevant)
-    if not (chi >= 0 and delta >= 0 and 0 < total < np.inf):
-        raise ValueError(
-            f"chi={chi} and delta={delta} must not be negative, and must keep"
-            f" 1 + chi × {len(relevant)} relevant - delta × {len(irrelevant)} irrelevant positive"
-        )
-    return (query + chi * sum(relevant.values()) - delta * sum(irrelevant.values())) / total
+class Step(NamedTuple):
+    """One round of feedback."""
+
+    relevant: Marks
+    irrelevant: Marks
+    chi: float | None
+    delta: float | None
+
+    def move(self, query: np.ndarray) -> np.ndarray:
+        """Equation 6, (Q + χ Σ relevant - δ Σ irrelevant), divided by its total weight to stay on scale.
+
+        With the default χ and no irrelevant marks, this is equation 7.
+        """
+        good, bad = list(self.relevant.values()), list(self.irrelevant.values())
+        chi = 1 / max(len(good), 1) if self.chi is None else self.chi
+        delta = 0.25 / max(len(bad), 1) if self.delta is None else self.delta
+        total = 1 + chi * len(good) - delta * len(bad)
+        if not (chi >= 0 and delta >= 0 and 0 < total < np.inf):
+            raise ValueError(
+                f"chi={chi} and delta={delta} must not be negative, and must keep"
+                f" 1 + chi × {len(good)} relevant - delta × {len(bad)} irrelevant positive"
+            )
+        return (query + chi * sum(good) - delta * sum(bad)) / total

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..images import is_path, whole_number
-from .feedback import Marks, Search
+from .feedback import Marks, Search, Step
 from .table import Table
 
 if TYPE_CHECKING:
@@ -100,7 +100,8 @@ class Hits(Sequence[Hit]):
         top : int, optional
             How many to return; by default as many as before.
         chi, delta : float, optional
-            The weight of each relevant and each irrelevant mark in the paper's equation 6.
+            The weight of each relevant and each irrelevant mark in the paper's equation 6. Without them,
+            the default method instead learns a query from the marks of all rounds.
         """
         good, bad = self._marks(relevant), self._marks(irrelevant)
         if both := good.keys() & bad.keys():
@@ -111,7 +112,8 @@ class Hits(Sequence[Hit]):
                 relevant={path: v for path, v in (search.relevant | good).items() if path not in bad},
                 irrelevant={path: v for path, v in (search.irrelevant | bad).items() if path not in good},
             )
-            search = search._replace(query=self._table.method.refine(search, good, bad, chi, delta))
+            query = self._table.method.refine(self._table, search, Step(good, bad, chi, delta))
+            search = search._replace(query=query)
         return Hits(self._table, search, self._top if top is None else top)
 
     def _marks(self, images: Any) -> Marks:

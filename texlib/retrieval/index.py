@@ -13,12 +13,14 @@ from ..images import Image, as_array, is_colour, is_path, whole_number
 from ..jobs import for_each
 from ..reading import find_images, read_image
 from .feedback import Search
+from .fitting import settle
 from .hits import Hits, absolute
 from .regions import RegionMethod
 from .store import Store
 from .table import Table
+from .windows import WindowMethod
 
-METHODS = {"gmrf": RegionMethod}
+METHODS = {"embedding": WindowMethod, "gmrf": RegionMethod}
 SMALLEST = 32  # pixels on a side of an image or a query box
 _COMMIT_SECONDS = 0.5  # the most work that a kill can lose
 
@@ -42,11 +44,14 @@ class TextureIndex:
     ----------
     path : str or path
         Opened if it exists, and otherwise created. Paths are stored relative to it.
-    method : {"gmrf"}, optional
-        ``gmrf`` is the retrieval paper's. An existing index keeps its own method.
+    method : {"embedding", "gmrf"}, optional
+        The default uses `TextureEmbedding` on overlapping windows of every size. ``gmrf`` is the retrieval
+        paper's method, and depends on the grey scale. An existing index keeps its own method.
     **options
-        Fixed when the index is created. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see
-        `grow_regions`), ``model`` (see `describe`) and ``leftovers`` (False drops texels outside regions).
+        Fixed when the index is created. ``embedding`` takes ``color`` and ``rotation_invariant`` (see
+        `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes the
+        index a quarter the size. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see `grow_regions`), ``model``
+        (see `describe`) and ``leftovers`` (False drops texels outside regions).
 
     Examples
     --------
@@ -97,7 +102,7 @@ class TextureIndex:
     @property
     def paths(self) -> list[Path]:
         """The images' absolute paths, sorted."""
-        return sorted(map(Path, self._store.entries()))
+        return sorted(map(Path))
 
     def add(self, images: Any, progress: bool = True) -> Added:
         """Add a folder, a file, or a list of either. Unchanged files are skipped and changed ones read again.
@@ -123,6 +128,7 @@ class TextureIndex:
                     records, committed = [], time.monotonic()
         finally:
             self._store.put(records)
+        settle(self._store, self._method)
         if failed:
             warnings.warn("\n".join([f"{len(failed)} images were left out:", *failed.values()]), stacklevel=2)
         return Added(len(changed) - len(failed), len(paths) - len(changed), failed)
@@ -137,6 +143,7 @@ class TextureIndex:
                 raise ValueError(f"{path} is not in the index, so nothing was removed")
             ids.update(stored[other].id for other in found)
         self._store.delete(ids)
+        settle(self._store, self._method)
         return len(ids)
 
     def search(self, image: Image, box: Any = None, top: int = 10) -> Hits:
@@ -153,7 +160,8 @@ class TextureIndex:
         table = self._table
         if table is None or table.revision != self._store.get("revision"):
             table = self._table = Table(self._store, self._method, table)
-        return Hits(table, Search(table.method.query(area), {}, {}), top)
+        query = self._method.query(area, table.transform) if table.paths else np.empty(0)
+        return Hits(table, Search(query, query, {}, {}), top)
 
 
 def _stamp(path: str) -> tuple[int, int] | None:

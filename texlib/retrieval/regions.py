@@ -1,14 +1,14 @@
 """The retrieval paper's method: GMRF regions, compared by its equation 5 and refined by 6 and 7."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..compute import kernel, summing_kernel
 from ..descriptors import describe
 from ..segmentation.growing import grow
-from .feedback import Marks, Search, moved
+from .feedback import Search, Step
+from .table import Table
 
 WINDOW, STEP = 32, 16
 WEIGHT_FLOOR, VARIANCE_FLOOR = 0.01, 0.05  # least deviations: absolute for weights, relative for variances
@@ -23,7 +23,8 @@ class RegionMethod:
     model: str = "sar"
     leftovers: bool = True
 
-    color = False
+    color = learns = False
+    area = np.dtype([("box", "<i4", 4), ("vector", "<f8", 14)])
 
     def __post_init__(self) -> None:
         self.extract(np.zeros((WINDOW, WINDOW)))  # refuses bad options before an index stores them
@@ -43,15 +44,17 @@ class RegionMethod:
         rows = np.hstack([_bounds(regions.labels, len(regions.means)), regions.means, regions.variances])
         return np.vstack([whole, rows]).astype("<f8").tobytes()
 
-    def areas(self, data: bytes, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
-        """Boxes, and rows of means followed by inverse floored variances."""
+    def areas(self, data: bytes, shape: tuple[int, int], transform: None) -> np.ndarray:
+        """Each vector is seven means, then the inverses of the floored variances."""
         boxes, means, variances = np.split(np.frombuffer(data, "<f8").reshape(-1, 18), [4, 11], axis=1)
         floor = np.full(means.shape, WEIGHT_FLOOR)
         for k in (2, 5) if self.model == "sar" else (6,):
             floor[:, k] = np.maximum(VARIANCE_FLOOR * means[:, k], 1e-30)
-        return boxes.astype(np.int32), np.hstack([means, 1 / np.maximum(variances, floor**2)])
+        areas = np.empty(len(boxes), self.area)
+        areas["box"], areas["vector"] = boxes, np.hstack([means, 1 / np.maximum(variances, floor**2)])
+        return areas
 
-    def query(self, image: np.ndarray) -> np.ndarray:
+    def query(self, image: np.ndarray, transform: None) -> np.ndarray:
         return self._texels(image)[1]
 
     def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
@@ -60,11 +63,8 @@ class RegionMethod:
     def vector(self, row: np.ndarray) -> np.ndarray:
         return row[:7]
 
-    def refine(self, search: Search, relevant: Marks, irrelevant: Marks, chi: Any, delta: Any) -> np.ndarray:
-        """Equation 6, divided by the sum of its weights. With no irrelevant marks this is equation 7."""
-        chi = 1 / max(len(relevant), 1) if chi is None else chi
-        delta = 0.25 / max(len(irrelevant), 1) if delta is None else delta
-        return moved(search.query, relevant, irrelevant, chi, delta)
+    def refine(self, table: Table, search: Search, step: Step) -> np.ndarray:
+        return step.move(search.query)
 
 
 @summing_kernel

@@ -17,6 +17,8 @@ _SCHEMA = (
     "CREATE TABLE images (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL,"
     " size INTEGER NOT NULL, modified INTEGER NOT NULL, height INTEGER NOT NULL, width INTEGER NOT NULL,"
     " data BLOB NOT NULL)",
+    # Made from images.data with the current transform, and kept only to make opening quick.
+    "CREATE TABLE areas (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, data BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
@@ -69,6 +71,7 @@ class Store:
     @contextmanager
     def _change(self) -> Iterator[sqlite3.Connection]:
         with self._connect() as db:
+            db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN IMMEDIATE")
             yield db
             db.execute("UPDATE settings SET value = value + 1 WHERE name = 'revision'")
@@ -104,11 +107,11 @@ class Store:
             for key, number, size, modified, height, width in rows
         }
 
-    def data(self, ids: Iterable[int]) -> Iterator[bytes | None]:
-        """None for an image that another process has just removed. No lock is held between images."""
+    def blobs(self, table: str, ids: Iterable[int]) -> Iterator[bytes | None]:
+        """The ``data`` of each id, or None if it is absent. No lock is held between them."""
         with self._connect() as db:
             for number in ids:
-                rows = db.execute("SELECT data FROM images WHERE id = ?", [number]).fetchall()
+                rows = db.execute(f"SELECT data FROM {table} WHERE id = ?", [number]).fetchall()
                 yield rows[0][0] if rows else None
 
     def put(self, images: Iterable[tuple[str, tuple[int, int], tuple[int, int], bytes]]) -> None:
@@ -117,6 +120,24 @@ class Store:
         if rows:
             with self._change() as db:
                 db.executemany("REPLACE INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+
+    def put_transform(self, transform: bytes, last_id: int, count: int) -> None:
+        """Replace the transform, noting which images it saw, and drop the areas made with the old one."""
+        settings = {"transform": transform, "fitted_last_id": last_id, "fitted_count": count}
+        with self._change() as db:
+            db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
+            db.execute("DELETE FROM areas")
+
+    def projected(self) -> set[int]:
+        with self._connect() as db:
+            return {number for (number,) in db.execute("SELECT id FROM areas")}
+
+    def put_areas(self, transform: bytes, areas: dict[int, bytes]) -> None:
+        """Store areas, unless another process has meanwhile changed the transform or removed the image."""
+        with self._change() as db:
+            if db.execute("SELECT value FROM settings WHERE name = 'transform'").fetchone() == (transform,):
+                rows = ((data, number) for number, data in areas.items())
+                db.executemany("REPLACE INTO areas SELECT id, ? FROM images WHERE id = ?", rows)
 
     def delete(self, ids: Iterable[int]) -> None:
         with self._change() as db:

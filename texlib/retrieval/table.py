@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..compute import kernel, spans, threaded
+from .fitting import fit, with_data
 from .store import Store
 
 
@@ -15,29 +16,28 @@ class Table:
         """Load the store, reading only the images that ``previous`` lacks."""
         self.method, self.revision = method, store.get("revision")
         entries = store.entries()
-        areas = {} if previous is None or previous.method is not method else previous._areas_by_id()
-        new = [entry for entry in entries.values() if entry.id not in areas]
+        self.transform, areas = store.get("transform"), {}
+        if previous is not None and self.transform == previous.transform:
+            areas = previous._areas_by_id()
+        new = [entry.id for entry in entries.values() if entry.id not in areas]
+        ready = {number: data for number, data in zip(new, store.blobs("areas", new), strict=True) if data}
+        if self.transform == store.get("transform"):  # otherwise another process refitted as they were read
+            areas |= {number: np.frombuffer(data, method.area) for number, data in ready.items()}
+        if method.learns and entries and self.transform is None:  # the first add has not finished
+            self.transform = fit(store, method, list(entries.values()))
+        rest = [entry for entry in entries.values() if entry.id not in areas]
+        areas |= with_data(store, lambda entry, data: method.areas(data, entry.shape, self.transform), rest)
 
-        def load(part: slice) -> None:
-            for entry, data in zip(new[part], store.data(entry.id for entry in new[part]), strict=True):
-                if data is not None:
-                    areas[entry.id] = method.areas(data, entry.shape)
-
-        threaded(load, spans(len(new), 64))
         self.paths = sorted(path for path, entry in entries.items() if entry.id in areas)
         self.places = {path: k for k, path in enumerate(self.paths)}
         self.ids = [entries[path].id for path in self.paths]
-        self.starts = np.cumsum([0, *(len(areas[number][0]) for number in self.ids)])
-        if self.ids:
-            self.boxes, self.rows = (
-                np.concatenate([areas[number][k] for number in self.ids]) for k in (0, 1)
-            )
+        self.starts = np.cumsum([0, *(len(areas[number]["box"]) for number in self.ids)])
+        parts = [np.empty(0, method.area), *(areas[number] for number in self.ids)]
+        self.boxes, self.rows = (np.concatenate([part[field] for part in parts]) for field in ("box", "vector"))
 
-    def _areas_by_id(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    def _areas_by_id(self) -> dict[int, Any]:
         parts = map(slice, self.starts, self.starts[1:])
-        return {
-            number: (self.boxes[part], self.rows[part]) for number, part in zip(self.ids, parts, strict=True)
-        }
+        return {k: {"box": self.boxes[p], "vector": self.rows[p]} for k, p in zip(self.ids, parts, strict=True)}
 
     def nearest(self, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each image's distance from the query, and the row of its best area."""

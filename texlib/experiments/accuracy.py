@@ -1,0 +1,123 @@
+"""Standard tests of a descriptor, and the embedding with parts taken away."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics.pairwise import euclidean_distances
+
+from ..compute import threaded
+from ..embedding import patterns, whitening
+from ..retrieval.windows import WindowMethod
+from ..vectors import vector_pipeline
+from .search import Query
+from .sources import Images, ImageSet, classes
+
+BASELINES = {
+    "GMRF (retrieval paper)": "gmrf",
+    "co-occurrence (retrieval paper)": "glcm",
+    "LBP (1996 paper)": "LBP",
+    "LBP/C (1996 paper)": "LBP/C",
+    "completed LBP": "CLBP_S(8,1)/CLBP_M(8,1)/CLBP_C(8,1)+CLBP_S(16,2)/CLBP_M(16,2)/CLBP_C(16,2)",
+}
+# Measured elsewhere, on the same images and protocols: pretrained networks, and plain LBP.
+REFERENCES = {
+    "Brodatz": {"LBP": 76.8, "ResNet-50, pooled": 82.3, "DINOv2-S": 82.7, "ResNet-50, all stages, whitened": 93.2},
+    "KTH-TIPS": {"LBP": 92.5, "ResNet-50": 99.4, "DINOv2-S": 99.7},
+}
+Vectors = Callable[[Any], np.ndarray]  # from the places of the images to fit on, to the vectors of all images
+
+
+def halves(images: ImageSet) -> dict[str, ImageSet]:
+    """Every second image was used to choose the embedding's settings."""
+    return {"development": images.part(slice(0, None, 2)), "held out": images.part(slice(1, None, 2)), "whole": images}
+
+
+def with_references(table: pd.DataFrame, task: str, images: ImageSet) -> pd.DataFrame:
+    """Add the published figures to a table of methods by part, but never beside stand-in images."""
+    quoted = {} if images.missing else {f"quoted: {name}": value for name, value in REFERENCES[task].items()}
+    return pd.concat([table, pd.DataFrame({"whole": quoted})]).rename_axis("method")
+
+
+def methods(images: Images) -> dict[str, Vectors]:
+    """The baselines, which are fitted once on all the images, and the embedding."""
+    arrays = list(images.values())
+    fixed = {name: vector_pipeline(feature, len(arrays)).fit_transform(arrays) for name, feature in BASELINES.items()}
+    baselines = {name: partial(lambda vectors, _: vectors, vectors) for name, vectors in fixed.items()}
+    return baselines | {"TextureEmbedding": embedding(_quadrants(arrays))}
+
+
+def _quadrants(arrays: list[np.ndarray]) -> np.ndarray:
+    return np.array(threaded(partial(patterns.quadrant_counts, color=False), arrays))
+
+
+def embedding(counts: np.ndarray, without: Any = None) -> Vectors:
+    """`TextureEmbedding` from quadrant counts, so that refitting is quick, perhaps without one of `PARTS`."""
+    wholes, quadrants = (whitening.roots(each, False, False) for each in (counts.sum(axis=1), counts))
+    kept = np.repeat([without not in block for block in patterns.blocks(False)], np.diff(patterns.edges(False)))
+    wholes, quadrants = wholes[..., kept], quadrants[..., kept]
+    if without == "roots":
+        wholes, quadrants = wholes**2, quadrants**2
+
+    def vectors(train: Any) -> np.ndarray:
+        if without == "whitening":
+            return whitening.unit(wholes - wholes[train].mean(axis=0))
+        options = {"neighbours": 0} if without == "neighbours" else {}
+        return whitening.fit(wholes[train], quadrants[train], **options)(wholes)
+
+    return vectors
+
+
+PARTS = {
+    "nothing": None,
+    "sign patterns": "signs",
+    "magnitude patterns": "magnitudes",
+    "contrast and level": "levels",
+    **{f"radius {radius}": radius for radius in patterns.FAMILIES_AT_RADIUS},
+    "square roots": "roots",
+    "whitening by neighbours": "neighbours",
+    "all whitening": "whitening",
+}
+
+
+def sibling_share(vectors: Vectors, labels: np.ndarray) -> np.ndarray:
+    """For each tile, the per cent of its n siblings that are among its n nearest."""
+    distances = euclidean_distances(vectors(slice(None)))
+    np.fill_diagonal(distances, np.inf)
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, : np.sum(labels == labels[0]) - 1]
+    return 100 * np.mean(labels[nearest] == labels[:, None], axis=1)
+
+
+def split_trials(vectors: Vectors, labels: np.ndarray, n_splits: int = 20) -> pd.DataFrame:
+    """Nearest-neighbour classification, training on a random half (rounded down) of each class."""
+    rng, trials = np.random.default_rng(0), []
+    members = [np.flatnonzero(labels == name) for name in np.unique(labels)]
+    for split in range(n_splits):
+        train = np.concatenate([rng.permutation(each)[: len(each) // 2] for each in members])
+        test, fitted = np.setdiff1d(np.arange(len(labels)), train), vectors(train)
+        nearest = train[euclidean_distances(fitted[test], fitted[train]).argmin(axis=1)]
+        right = 100.0 * (labels[nearest] == labels[test])
+        trials.append(pd.DataFrame({"split": split, "image": test, "nearest": nearest, "right": right}))
+    return pd.concat(trials)
+
+
+def ablation(images: Images, score: Callable[[Vectors, np.ndarray], float]) -> pd.Series:
+    """The score with each part left out."""
+    counts, labels = _quadrants(list(images.values())), classes(images)
+    return pd.Series({name: score(embedding(counts, part), labels) for name, part in PARTS.items()})
+
+
+def scene_ablation(scenes: Images, queries: list[Query]) -> pd.Series:
+    """Per cent of queries whose nearest window lies in their source, with each part left out."""
+    method = WindowMethod()
+    windows = [method.sample(method.extract(scene), scene.shape, 10**6, 0) for scene in scenes.values()]
+    owners = np.repeat(np.arange(len(windows)), [len(each) for each in windows])
+    counts = np.concatenate([*windows, _quadrants([query.pixels for query in queries])], dtype=np.float32)
+    rates = {}
+    for name, part in PARTS.items():
+        vectors = embedding(counts, part)(slice(0, len(owners), 1 + len(owners) // whitening.FIT_SAMPLES))
+        nearest = (vectors[len(owners) :] @ vectors[: len(owners)].T).argmax(axis=1)
+        rates[name] = 100 * np.mean(owners[nearest] == [query.source for query in queries])
+    return pd.Series(rates)

@@ -1,0 +1,134 @@
+"""The default method: the embedding of overlapping windows at every scale, so any part can be found."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import imagecodecs
+import numpy as np
+
+from ..compute import spans, summing_kernel
+from ..embedding import patterns, whitening
+from ..embedding.whitening import DIMENSIONS, Projection, unit
+from ..images import Pair, whole_number
+from .feedback import Search, Step
+from .table import Table
+
+_UNIT = 127  # vectors are kept as signed bytes, so a search reads a quarter of the memory
+# Of feedback; chosen on the development halves of the data sets.
+_RIDGE, _COMMON, _GUESSES, _NEARLY, _VOTE = 0.3, 0.15, 10, 0.7, 0.3
+
+
+@dataclass(frozen=True)
+class WindowMethod:
+    """Stores the pattern counts of each cell. Those never go out of date, so the projection can be refitted."""
+
+    color: bool = False
+    rotation_invariant: bool = False
+    cell: int = 32
+
+    learns = True
+    area = np.dtype([("box", "<i4", 4), ("vector", "i1", DIMENSIONS)])
+
+    def __post_init__(self) -> None:
+        whole_number("cell", self.cell, 16, 512)
+
+    def _cells(self, length: int) -> np.ndarray:
+        """The cell of each pixel along one side."""
+        return np.arange(length) * max(length // self.cell, 2) // length
+
+    def _roots(self, counts: np.ndarray) -> np.ndarray:
+        return whitening.roots(counts, self.color, self.rotation_invariant)
+
+    def extract(self, image: np.ndarray) -> bytes:
+        # A count's noise grows as its root, so a byte holds the root well enough.
+        counts = patterns.cell_counts(image, *map(self._cells, image.shape[:2]), self.color)
+        steps = np.rint(np.sqrt(counts, dtype=np.float32) * min(2, 127 / self.cell)).astype(np.uint8)
+        return bytes(imagecodecs.zstd_encode(steps, 1))
+
+    def _windows(self, data: bytes, shape: Pair) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+        """Batches of boxes with their four quadrants' counts: the whole image, then 2×2 cells, 4×4, ..."""
+        down, across = (np.flatnonzero(np.diff(self._cells(n), prepend=-1, append=-1)) for n in shape)
+        steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(len(down) - 1, len(across) - 1, -1)
+        cells = np.square(steps, dtype=np.float32)
+        halves = [half.sum(axis=0) for half in np.array_split(cells, 2)]
+        yield np.array([[[0, 0, *shape]]]), [q.sum(axis=0)[None, None] for h in halves for q in np.array_split(h, 2)]
+        while min(cells.shape[:2]) >= 2:
+            tops, lefts = np.meshgrid(down[:-2], across[:-2], indexing="ij")
+            heights, widths = np.meshgrid(down[2:] - down[:-2], across[2:] - across[:-2], indexing="ij")
+            boxes = np.stack([tops, lefts, heights, widths], axis=-1)
+            quadrants = [cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]]
+            for rows in spans(len(boxes), 512 // boxes.shape[1]):
+                yield boxes[rows], [quadrant[rows] for quadrant in quadrants]
+            cells, down, across = sum(quadrant[::2, ::2] for quadrant in quadrants), down[::2], across[::2]  # type: ignore[assignment]
+
+    def _is_filled(self, boxes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Whether at least half of each box is valid."""
+        valid = counts[..., : patterns.BINS["signs"]].sum(axis=-1) / min(2, 127 / self.cell) ** 2
+        return valid >= 0.5 * boxes[..., 2] * boxes[..., 3]
+
+    def sample(self, data: bytes, shape: Pair, count: int, seed: int) -> np.ndarray:
+        """Quadrant counts of the whole image and of up to ``count`` random windows, to fit on."""
+        (_, whole), *batches = self._windows(data, shape)
+        places = [(k, *place) for k, (boxes, _) in enumerate(batches) for place in np.ndindex(boxes.shape[:2])]
+        chosen = [np.stack([quadrant[0, 0] for quadrant in whole])]
+        for k, row, column in np.random.default_rng(seed).permutation(places)[:count]:
+            quadrants = np.stack([quadrant[row, column] for quadrant in batches[k][1]])
+            if self._is_filled(batches[k][0][row, column], quadrants.sum(axis=0)):
+                chosen.append(quadrants)
+        return np.array(chosen)
+
+    def fit(self, samples: np.ndarray) -> bytes:
+        projection = whitening.fit(self._roots(samples.sum(axis=1)), self._roots(samples))
+        return np.vstack([projection.mean, projection.axes.T]).astype("<f4").tobytes()
+
+    def areas(self, data: bytes, shape: Pair, transform: bytes) -> np.ndarray:
+        projection, parts = _projection(transform), []
+        for boxes, (a, b, c, d) in self._windows(data, shape):
+            counts = a + b + c + d
+            kept = self._is_filled(boxes, counts) | (not parts)  # the whole image always counts
+            part = np.empty(kept.sum(), self.area)
+            part["box"], part["vector"] = boxes[kept], np.rint(_UNIT * projection(self._roots(counts[kept])))
+            parts.append(part)
+        return np.concatenate(parts)
+
+    def query(self, image: np.ndarray, transform: bytes) -> np.ndarray:
+        return _projection(transform)(self._roots(patterns.quadrant_counts(image, self.color).sum(axis=0)))
+
+    def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+        _squared_distances(rows, (_UNIT * query).astype(np.float32), out)
+
+    def vector(self, row: np.ndarray) -> np.ndarray:
+        return unit(row.astype(float))
+
+    def refine(self, table: Table, search: Search, step: Step) -> np.ndarray:
+        """Ridge regression: the direction that scores the first query and relevant areas 1, irrelevant ones 0."""
+        if step.chi is not None or step.delta is not None:
+            return unit(step.move(search.query))
+        good = np.array([search.first, *search.relevant.values()])
+        marked = np.array([*good, *search.irrelevant.values()])
+        # Directions that much of the collection shares say little, so they cost more.
+        common = table.rows[:: 1 + len(table.rows) // 4000] / _UNIT
+        cost = np.eye(DIMENSIONS) + _COMMON * DIMENSIONS * common.T @ common / (len(common) + DIMENSIONS)
+        scatter, pull = marked.T @ marked + _RIDGE * cost, good.sum(axis=0)
+        query = unit(np.linalg.solve(scatter, pull))
+        # Unjudged images that now score nearly as well are probably relevant too, and get a small vote.
+        distances, rows = table.nearest(query)
+        distances[[table.places[path] for path in search.relevant | search.irrelevant]] = np.inf
+        best = np.argsort(distances)[:_GUESSES]
+        guesses = table.rows[rows[best[1 - distances[best] ** 2 / 2 > _NEARLY * np.mean(good @ query)]]] / _UNIT
+        return unit(np.linalg.solve(scatter + _VOTE * guesses.T @ guesses, pull + _VOTE * guesses.sum(axis=0)))
+
+
+def _projection(transform: bytes) -> Projection:
+    rows = np.frombuffer(transform, "<f4").reshape(DIMENSIONS + 1, -1)
+    return Projection(rows[0], rows[1:].T)
+
+
+@summing_kernel
+def _squared_distances(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+    for i in range(len(rows)):
+        total = np.float32(0)
+        for k in range(DIMENSIONS):
+            gap = np.float32(rows[i, k]) - query[k]
+            total += gap * gap
+        out[i] = total * (1 / _UNIT**2)
