@@ -5,11 +5,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from .. import datasets
 from ..segmentation.growing import grow_regions
+from ..segmentation.pixels import Recipe, follow
 from .sources import Images, ImageSet, real_or_builtin
+
+# The authors' label maps for Outex mosaics 000 to 049 (Mevenkamp and Berkels, WACV 2016), by `score`.
+REFERENCES = {"FSEG* (factorisation)": 89.0, "PCA-MS (Mumford-Shah)": 89.4}
+
+ABLATIONS = {
+    "everything": Recipe(),
+    "radius 1 only": Recipe(radii=(1,)),
+    "no brightness or contrast": Recipe(brightness=False),
+    "no spare clusters to merge": Recipe(spare=0),
+    "no test for a sudden step": Recipe(sharpness=0),
+    "no cost for winding boundaries": Recipe(winding=0),
+    "no moving of cells": Recipe(rounds=0),
+    "no pixel step": Recipe(sharpen=False),
+}
 
 
 def generated(textures: ImageSet, counts: Iterable[int], seed: int = 0) -> ImageSet:
@@ -49,8 +65,28 @@ def texel_labels(image: np.ndarray, **options: Any) -> np.ndarray:
     return labels[np.ix_(rows, columns)]
 
 
+def ablated(names: Iterable[str], given: bool = True) -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
+    """Methods for `scores`: `segment` less one of its parts, with or without the number of regions."""
+
+    def method(recipe: Recipe) -> Callable[[np.ndarray, int], np.ndarray]:
+        return lambda image, count: follow(recipe, image, count if given else None)
+
+    return {name: method(ABLATIONS[name]) for name in names}
+
+
+def scribbles(truth: np.ndarray) -> np.ndarray:
+    """Marks for `segment`: a level stroke of up to 3×49 pixels at the deepest point of each region."""
+    marks = np.zeros_like(truth)
+    for region in np.unique(truth):
+        depth = ndimage.distance_transform_cdt(np.pad(truth == region, 1))[1:-1, 1:-1]
+        row, column = np.unravel_index(depth.argmax(), depth.shape)
+        half = min(24, depth.max() - 1)
+        marks[row - min(half, 1) : row + min(half, 1) + 1, column - half : column + half + 1] = region + 1
+    return marks
+
+
 def score(labels: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """Per cent of pixels right after the best one-to-one match of labels, and what lies behind that figure."""
+    """Per cent of pixels right after the best one-to-one match of labels, and what lies behind it."""
     inside, classes = labels >= 0, int(truth.max()) + 1
     joint = labels[inside].astype(np.int64) * classes + truth[inside]
     overlap = np.bincount(joint, minlength=(max(labels.max(), 0) + 1) * classes).reshape(-1, classes)

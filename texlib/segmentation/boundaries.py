@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
-from ..compute import kernel, spans, threaded
+from ..compute import spans, threaded
 from .evidence import blur, count_codes
 
 TILE, HALO = 128, 16  # pixels
@@ -29,10 +30,14 @@ def mean_field(
     return np.where(valid, shares.argmax(axis=0), -1)
 
 
-def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray, pull: float) -> np.ndarray:
+def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray) -> np.ndarray:
     """Relabel each pixel by how likely its own codes are in each nearby region. No region is lost."""
     count = labels.max() + 1
-    counts = count_codes(codes, labels, count)
+    # Codes that straddle a boundary belong to neither side, so only the cores teach what is likely.
+    cores = np.where(
+        ndimage.minimum_filter(labels, 25) == ndimage.maximum_filter(labels, 25), labels, np.int32(-1)
+    )
+    counts = count_codes(codes, cores, count) + 1e-3 * count_codes(codes, labels, count)
     tables = 0.4 * np.log(counts / counts.sum(axis=2, keepdims=True) + 1e-4)  # the codes are not independent
     result = labels.copy()
 
@@ -45,10 +50,10 @@ def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray, pull: flo
         scores = np.sum(
             [tables[present, k].take(plane[box], axis=1) for k, plane in enumerate(codes)], axis=0
         )
-        scores = np.maximum(scores - scores.max(axis=0), -3) * valid
+        scores = blur(np.maximum(scores - scores.max(axis=0), -3) * valid, 1)
         shares = (labels[box] == present[:, None, None]).astype(np.float32)
         pins = np.where(pinned[box] >= 0, np.searchsorted(present, pinned[box]), -1)
-        moved = np.append(present, -1)[mean_field(scores, shares, (4, 4, 3, 3, 2, 2), pull, valid, pins)]
+        moved = np.append(present, -1)[mean_field(scores, shares, (4, 4, 3, 3, 2, 2), 7, valid, pins)]
         result[core] = moved[core[0].start - box[0].start :, core[1].start - box[1].start :][:TILE, :TILE]
 
     threaded(tile, list(itertools.product(*(spans(side, TILE) for side in labels.shape))))

@@ -34,7 +34,7 @@ def spread(values: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 
 def pixel_codes(grey: np.ndarray, valid: np.ndarray, radii: tuple[int, ...]) -> np.ndarray:
-    """For each radius, the uniform LBP and a joint level of brightness and contrast: (codes, height, width)."""
+    """For each radius, two planes: the uniform LBP, and a joint level of brightness and contrast."""
 
     def level(values: np.ndarray) -> np.ndarray:
         known = values[valid]
@@ -88,7 +88,8 @@ def cell_vectors(codes: np.ndarray, cells: np.ndarray, used: np.ndarray, size: i
             range(0, used.shape[axis - 1], 2), axis
         )
     total = scatter(roots)
-    total += (0.1 * total.diagonal().mean() + 1e-6) * np.eye(len(total))
+    ridge = 0.1 * max(4096 / used.sum(), 1) ** 1.5  # few cells would make some noise look slow
+    total += (ridge * total.diagonal().mean() + 1e-6) * np.eye(len(total))
     directions = linalg.eigh(scatter(smooth), total)[1][:, ::-1][:, :size]
     vectors = directions.T.astype(np.float32) @ roots * np.float32(np.sqrt(used.sum()))
     return vectors.reshape(-1, *used.shape)

@@ -14,6 +14,19 @@ from .evidence import blur, scatter
 
 REACH = 3  # cells between the two sides of a boundary when its step is measured
 SAMPLE = 1024  # cells that are clustered
+DISTINCT = 300  # the least of the `differences` that keeps two regions apart
+
+
+class Recipe(NamedTuple):
+    """The settings of `segment`. Only the ablation changes them."""
+
+    radii: tuple[int, ...] = (1, 2, 4)
+    brightness: bool = True  # and contrast, beside the patterns
+    spare: int = 16  # clusters to start with, beyond the number wanted
+    sharpness: float = 2  # how much a gradual boundary counts against a split
+    winding: float = 2  # and how much a long one does
+    rounds: int = 2  # of moving cells between regions
+    sharpen: bool = True
 
 
 class Fit(NamedTuple):
@@ -36,7 +49,7 @@ def renumbered(labels: np.ndarray) -> np.ndarray:
 
 def clusters(vectors: np.ndarray, used: np.ndarray, count: int) -> np.ndarray:
     """Ward's clustering of a sample of the smoothed cells; each cell then joins the nearest mean."""
-    points = (blur(vectors[:12], 1.5)[:, used] / blur(used.astype(np.float32), 1.5)[used]).T
+    points = (blur(vectors[:8], 1.5)[:, used] / blur(used.astype(np.float32), 1.5)[used]).T
     sample = points[np.random.default_rng(0).permutation(len(points))[:SAMPLE]]
     groups = hierarchy.fcluster(hierarchy.ward(sample), count, "maxclust")
     means = np.array([sample[groups == group].mean(axis=0) for group in np.unique(groups)])
@@ -67,7 +80,7 @@ def settle(
     for _ in range(rounds):
         scores = fit(vectors, labels).scores
         scores = np.maximum(scores - scores.max(axis=0), -8) * (labels >= 0)  # an odd cell has limited say
-        moved = mean_field(blur(scores, 0.8) / 2, members(labels), [1.5] * 4, 6, labels >= 0, pinned)
+        moved = mean_field(blur(scores, 0.8), members(labels), [1.5] * 4, 6, labels >= 0, pinned)
         moved = renumbered(moved)
         if moved.max() + 1 < fewest:
             break
@@ -96,7 +109,7 @@ def crossings(labels: np.ndarray, scores: np.ndarray, reach: int) -> tuple[np.nd
     return pairs, steps
 
 
-def differences(vectors: np.ndarray, labels: np.ndarray, sharpness: float) -> np.ndarray:
+def differences(vectors: np.ndarray, labels: np.ndarray, recipe: Recipe) -> np.ndarray:
     """The evidence that each two regions are different textures."""
     sizes, distances, scores, noise = fit(vectors, labels)
     # Each pair is judged by its own variation, along the line that joins its means.
@@ -108,28 +121,42 @@ def differences(vectors: np.ndarray, labels: np.ndarray, sharpness: float) -> np
     sudden = np.maximum((steps / distances + 8) / (pairs + 10), 0.05)  # 0.8 for regions that do not meet
     # Stripes of one coarse texture share a boundary that is long for their area.
     area = 1 / (1 / sizes + 1 / sizes[:, None])
-    winding = 1 + crossings(labels, scores, 1)[0] / np.sqrt(area)
-    return separation * area / (1 + area / 2000) * sudden**sharpness / winding
+    winding = 1 + recipe.winding * crossings(labels, scores, 1)[0] / area**0.75
+    # Size counts only up to a point, or any drift would split a large image.
+    return separation * area / (1 + area / 2000) * sudden**recipe.sharpness / winding
 
 
 def merge(
-    vectors: np.ndarray,
-    labels: np.ndarray,
-    pinned: np.ndarray,
-    count: int | None,
-    threshold: float,
-    sharpness: float,
-    rounds: int,
+    vectors: np.ndarray, labels: np.ndarray, pinned: np.ndarray, count: int | None, recipe: Recipe
 ) -> np.ndarray:
-    """Merge down to ``count`` regions or, without one, until every pair differs by ``threshold``."""
+    """Merge down to ``count`` regions or, without one, until every pair is `DISTINCT`."""
     fewest, marked = count or 1, pinned.max() + 1
+    enough = np.clip(0.28 * np.sum(labels >= 0), 80, DISTINCT)  # a small image holds less evidence
     while labels.max() >= fewest:
-        costs = differences(vectors, labels, sharpness)
+        costs = differences(vectors, labels, recipe)
         costs[np.tril_indices(len(costs))] = costs[:marked, :marked] = np.inf
-        if count is None and costs.min() > threshold:
+        if count is None and costs.min() > enough:
             break
         kept, gone = np.unravel_index(costs.argmin(), costs.shape)
         labels = renumbered(np.where(labels == gone, kept, labels))
-        if 0 < labels.max() < 9:
-            labels = settle(vectors, labels, pinned, fewest, min(rounds, 1))
+        if 0 < labels.max() < 9:  # before that, it costs time and gains little
+            labels = settle(vectors, labels, pinned, fewest, min(recipe.rounds, 1))
     return labels
+
+
+def find_regions(
+    recipe: Recipe, vectors: np.ndarray, used: np.ndarray, pinned: np.ndarray, count: int | None
+) -> np.ndarray:
+    """A label for each used cell. With marks, ``count`` is their number and their labels are kept."""
+    fewest, marked = count or 1, pinned >= 0
+    start = min((count or 4) + recipe.spare, used.sum() // 16)  # a few cells cannot show their variation
+    labels = clusters(vectors, used, max(start, fewest))
+    if marked.any():  # a cluster goes to the mark it holds most of; the others follow the marks' labels
+        votes = np.zeros((labels.max() + 1, fewest))
+        np.add.at(votes, (labels[marked], pinned[marked]), 1)
+        votes /= votes.sum(axis=0)
+        owners = np.where(votes.max(axis=1) > 0.1, votes.argmax(axis=1), fewest + np.arange(len(votes)))
+        labels = renumbered(np.where(marked, pinned, np.append(owners, -1)[labels]))
+    labels = settle(vectors, labels, pinned, fewest, recipe.rounds)
+    labels = merge(vectors, labels, pinned, count, recipe)
+    return settle(vectors, labels, pinned, fewest, recipe.rounds)

@@ -1,29 +1,16 @@
 """A label for each pixel: check the arguments, then run the steps in order."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..images import Image, as_array, as_stack, whole_number
 from .boundaries import sharpen
 from .evidence import cell_numbers, cell_vectors, pixel_codes, ranks, spread
-from .merging import clusters, merge, renumbered, settle
+from .merging import Recipe, find_regions, renumbered
 
 MAX_PIXELS = 4096 * 4096
 MAX_SEGMENTS = 32
-
-
-class Recipe(NamedTuple):
-    """The settings of `segment`. Only the ablation changes them."""
-
-    radii: tuple[int, ...] = (1, 2, 4)
-    brightness: bool = True  # and contrast, beside the patterns
-    spare: int = 16  # clusters to start with, beyond the number wanted
-    sharpness: float = 1.5  # how much a gradual boundary counts against a split
-    rounds: int = 2  # of moving cells between regions
-    threshold: float = 230  # the evidence that keeps two regions apart
-    sharpen: bool = True
-    pull: float = 7  # of a pixel's neighbours, against its own likelihood
 
 
 def segment(image: Image, n_segments: int | None = None, *, marks: Any = None) -> np.ndarray:
@@ -53,7 +40,7 @@ def segment(image: Image, n_segments: int | None = None, *, marks: Any = None) -
     --------
     >>> from texlib.datasets import gmrf
     >>> image = np.hstack([gmrf((128, 160), {(0, 1): 0.45}), gmrf((128, 96), {(1, 0): 0.45})])
-    >>> segment(image)[64, ::32].tolist()[::2]
+    >>> segment(image)[64, ::64].tolist()
     [0, 0, 0, 1]
     >>> marks = np.zeros(image.shape, int)
     >>> marks[40:90, 30], marks[40:90, 220] = 7, 3
@@ -113,7 +100,7 @@ def _label(
     recipe: Recipe, pixels: np.ndarray, valid: np.ndarray, pinned: np.ndarray, count: int | None
 ) -> np.ndarray:
     grey = ranks(pixels, valid)
-    codes = pixel_codes(grey, valid, recipe.radii)[:: 1 if recipe.brightness else 2]
+    codes, step = pixel_codes(grey, valid, recipe.radii), 1 if recipe.brightness else 2
     cells, grid = cell_numbers(valid.shape)
     filled = np.bincount(cells[valid], minlength=grid[0] * grid[1]).reshape(grid)
     used = filled >= np.median(filled[filled > 0]) / 2
@@ -127,24 +114,9 @@ def _label(
     regions = np.maximum(pins, 0)
     if count != 1 and used.sum() > 1 and grey.any():
         size = int(np.clip(used.sum() // 64, 4, 24))  # more would fit the noise of a small image
-        vectors = cell_vectors(codes, np.where(valid, cells, np.int32(-1)), used, size)
-        regions = _regions(recipe, vectors, used, pins, len(kept) or count)
+        vectors = cell_vectors(codes[::step], np.where(valid, cells, np.int32(-1)), used, size)
+        regions = find_regions(recipe, vectors, used, pins, len(kept) or count)
     regions = spread(kept[regions] if len(kept) else regions, used)
     labels = np.where(marked, pinned, np.where(valid, regions.astype(np.int32).take(cells), np.int32(-1)))
-    return sharpen(codes, labels, pinned, recipe.pull) if recipe.sharpen else labels
-
-
-def _regions(
-    recipe: Recipe, vectors: np.ndarray, used: np.ndarray, pins: np.ndarray, count: int | None
-) -> np.ndarray:
-    fewest, marked = count or 1, pins >= 0
-    labels = clusters(vectors, used, max(fewest, 4 if recipe.spare else 1) + recipe.spare)
-    if marked.any():  # a cluster goes to the mark it holds most of; the others follow the marks' labels
-        votes = np.zeros((labels.max() + 1, fewest))
-        np.add.at(votes, (labels[marked], pins[marked]), 1)
-        votes /= votes.sum(axis=0)
-        owners = np.where(votes.max(axis=1) > 0.1, votes.argmax(axis=1), fewest + np.arange(len(votes)))
-        labels = renumbered(np.where(marked, pins, np.append(owners, -1)[labels]))
-    labels = settle(vectors, labels, pins, fewest, recipe.rounds)
-    labels = merge(vectors, labels, pins, count, recipe.threshold, recipe.sharpness, recipe.rounds)
-    return settle(vectors, labels, pins, fewest, recipe.rounds)
+    fine = codes[:4:step]  # the third radius reaches too far across a boundary
+    return sharpen(fine, labels, pinned) if recipe.sharpen else labels

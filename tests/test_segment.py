@@ -1,0 +1,135 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+
+from texlib import datasets, segment
+from texlib.experiments.mosaics import score, scribbles
+
+TEXTURES = datasets.builtin_textures()
+FOUR = [TEXTURES[name] for name in ("sand", "corduroy", "spots", "weave")]
+IMAGE, TRUTH = datasets.mosaic(FOUR, 4, size=256, seed=1)
+
+
+def accuracy(labels, truth):
+    return score(np.ma.filled(labels, -1), truth)["accuracy"]
+
+
+def filled(truth):
+    return np.choose(truth, [texture[: truth.shape[0], : truth.shape[1]] for texture in FOUR])
+
+
+@pytest.mark.parametrize("count", [4, None])
+def test_a_mosaic_comes_back_in_whole_pieces_largest_first(count):
+    labels = segment(IMAGE, count)
+    assert type(labels) is np.ndarray
+    assert accuracy(labels, TRUTH) > 97
+    assert [ndimage.label(labels == k)[1] for k in range(labels.max() + 1)] == [1] * 4
+    assert (np.diff(np.bincount(labels.ravel())) <= 0).all()
+
+
+def test_a_boundary_is_finer_than_the_cells_in_an_odd_oblong():
+    truth = (np.indices((151, 333))[1] >= 140).astype(int)
+    assert (segment(filled(truth)) != 1 - truth).sum(axis=1).mean() < 2
+
+
+@pytest.mark.parametrize("count", [2, None])
+def test_like_areas_share_a_label_without_touching(count):
+    truth = (np.indices((300, 400)) // 100).sum(axis=0) % 2
+    assert accuracy(segment(filled(truth), count), truth) > 95
+
+
+@pytest.mark.parametrize("side", [32, 64, 256])
+@pytest.mark.parametrize("name", ["grass", "gravel", "sand", "weave", "fractal"])
+def test_a_uniform_texture_is_one_region(name, side):
+    assert not segment(TEXTURES[name][:side, :side]).any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 32])
+def test_the_number_given_is_the_number_returned(count):
+    for image in IMAGE, TEXTURES["sand"][:96, :96]:
+        assert np.unique(segment(image, count)).tolist() == list(range(count))
+
+
+def test_depth_gain_offset_colour_and_files_change_nothing(tmp_path):
+    Image.fromarray(IMAGE).save(tmp_path / "mosaic.png")
+    forms = [
+        IMAGE.astype(np.uint16) * 257,
+        IMAGE.astype(np.float32) / 255,
+        IMAGE * 1e-30,
+        IMAGE.astype(np.int64) - 10**12,
+        np.asfortranarray(IMAGE),
+        np.dstack([IMAGE] * 3),
+        tmp_path / "mosaic.png",
+    ]
+    expected = segment(IMAGE)
+    with ThreadPoolExecutor(3) as pool:
+        for labels in pool.map(segment, forms):
+            np.testing.assert_array_equal(labels, expected)
+
+
+def test_pixels_under_the_mask_have_no_effect():
+    mask = np.hypot(*(np.indices(IMAGE.shape) - 100)) < 40
+    mask |= np.random.default_rng(0).random(IMAGE.shape) < 0.05
+    labels = segment(np.ma.array(IMAGE, mask=mask))
+    np.testing.assert_array_equal(labels.mask, mask)
+    np.testing.assert_array_equal(labels.data == -1, mask)
+    assert accuracy(labels, TRUTH) > 97 * (1 - mask.mean())
+    for other in np.where(mask, np.nan, IMAGE), np.ma.array(np.where(mask, 1e9, IMAGE), mask=mask):
+        np.testing.assert_array_equal(segment(other).data, labels.data)
+
+
+def test_a_masked_frame_is_a_crop():
+    framed = np.pad(IMAGE.astype(float), (13, 6), constant_values=np.nan)
+    np.testing.assert_array_equal(segment(framed)[13:-6, 13:-6], segment(IMAGE))
+    assert segment(np.full((9, 9), np.nan)).mask.all()
+
+
+def test_marks_name_the_regions():
+    names = np.array([0, 40, 7, 1000, 2])
+    marks = names[scribbles(TRUTH)]
+    assert np.mean(segment(IMAGE, marks=marks) == names[TRUTH + 1]) > 0.97
+
+
+def test_one_mark_can_join_two_textures():
+    names = np.array([0, 1, 1, 2, 3])
+    assert np.mean(segment(IMAGE, marks=names[scribbles(TRUTH)]) == names[TRUTH + 1]) > 0.95
+
+
+@pytest.mark.parametrize("image", [IMAGE, np.zeros((40, 40)), IMAGE[:5, :5]])
+def test_marks_hold_even_side_by_side_in_one_texture(image):
+    marks = np.zeros(image.shape, np.uint8)
+    marks[2, :3], marks[-1, -1] = (5, 9, 5), 200
+    labels = segment(image, marks=marks)
+    np.testing.assert_array_equal(labels[marks > 0], marks[marks > 0])
+    assert np.unique(labels).tolist() == [5, 9, 200]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 50), (50, 1), (2, 2), (7, 13), (17, 19), (3, 400)])
+def test_tiny_and_constant_images(shape):
+    noise = np.random.default_rng(0).random(shape)
+    for labels in segment(noise), segment(np.ones(shape)), segment(np.ones(shape), 3):
+        np.testing.assert_array_equal(labels, np.zeros(shape, np.int32), strict=True)
+    assert set(segment(noise, 3).ravel()) in ({0}, {0, 1}, {0, 1, 2})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ({"n_segments": 0}, ValueError, "between 1 and 32"),
+        ({"n_segments": 2.5}, TypeError, "whole number"),
+        ({"marks": TRUTH[1:]}, ValueError, "shape"),
+        ({"marks": TRUTH / 2}, TypeError, "whole numbers"),
+        ({"marks": TRUTH * 0}, ValueError, "1 to 32 labels"),
+        ({"marks": IMAGE}, ValueError, "1 to 32 labels"),
+        ({"marks": TRUTH.astype(int) - 1}, ValueError, "unmarked"),
+        ({"marks": TRUTH, "n_segments": 2}, ValueError, "3 different labels"),
+        ({"image": np.zeros((2, 9, 9))}, ValueError, "one grey or colour image"),
+        ({"image": np.broadcast_to(0.0, (10**5, 10**5))}, ValueError, "at most 16,777,216 pixels"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, error, message):
+    with pytest.raises(error, match=message):
+        segment(**{"image": IMAGE} | arguments)
