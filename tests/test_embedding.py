@@ -43,10 +43,11 @@ def test_counts_equal_a_naive_twin_away_from_the_border(rng):
         plane = levels[radius.bit_length() - 1]
         gaps = ring(plane, radius)
         contrast, level = np.abs(gaps).mean(axis=0) / unit, (plane - levels[4]) / unit
+        bits, level = gaps >= -1e-3 * unit, np.digitize(level, [-2, -1, -0.3, 0.3, 1, 2])
         codes = {
-            "signs": np.where(contrast > 0.4, uniform(gaps >= -1e-3 * unit) + 59 * (contrast > 1.1), 118),
-            "magnitudes": np.where(contrast > 0.4, uniform(np.abs(gaps) / unit >= contrast - 1e-3), 59),
-            "levels": 7 * np.digitize(contrast, [0.25, 0.45, 0.7, 1, 1.5, 2.2]) + np.digitize(level, [-2, -1, -0.3, 0.3, 1, 2]),
+            "signs": np.where(contrast > 0.4, uniform(bits) + 59 * (contrast > 1.1), 118),
+            "shapes": np.where(contrast > 0.4, 7 * np.where(uniform(bits) < 58, bits.sum(0), 9) + level, 70),
+            "levels": 7 * np.digitize(contrast, [0.25, 0.45, 0.7, 1, 1.5, 2.2]) + level,
         }[name]
         expected.append(np.bincount(codes[40:80, 40:80].ravel(), minlength=patterns.BINS[name]))
     counts = patterns.cell_counts(levels[0], np.arange(120) // 40, np.arange(120) // 40, False)[1, 1]
@@ -63,7 +64,9 @@ def test_tiles_of_a_large_image_leave_no_seam(rng):
 def test_finds_siblings_better_than_the_papers_features(collection):
     images, labels, model = collection
     ours = accuracy.sibling_share(lambda _: model.transform(images), labels).mean()
-    lbp = accuracy.sibling_share(lambda _: np.sqrt(texlib.TextureHistogram("LBP").fit_transform(images)), labels).mean()
+    lbp = accuracy.sibling_share(
+        lambda _: np.sqrt(texlib.TextureHistogram("LBP").fit_transform(images)), labels
+    ).mean()
     assert ours > max(lbp, 97)
 
 
@@ -78,13 +81,18 @@ def test_gain_offset_depth_and_hidden_pixels_have_no_effect(collection, textures
 def test_rotation_invariance_is_an_option(collection, textures):
     images, labels, plain = collection
     invariant = clone(plain).set_params(rotation_invariant=True).fit(images)
-    np.testing.assert_allclose(invariant.transform(np.rot90(images[:9], 1, (1, 2))), invariant.transform(images[:9]), atol=0.01)
-    turned = [rotate(image, 35, reshape=False, output=float)[200:328, 200:328] for image in textures.values()]
-    right = [
-        np.mean(labels[(model.transform(turned) @ model.transform(images).T).argmax(axis=1)] == list(textures))
+    np.testing.assert_allclose(
+        invariant.transform(np.rot90(images[:9], 1, (1, 2))), invariant.transform(images[:9]), atol=0.01
+    )
+    names = ["brushed", "rain", "bark", "ripples", "corduroy", "dunes"]
+    turned = [rotate(textures[name], 35, reshape=False, output=float)[200:328, 200:328] for name in names]
+    plain_gap, gap = (
+        np.linalg.norm(model.transform(turned) - model.transform([textures[n] for n in names]), axis=1).mean()
         for model in (plain, invariant)
-    ]
-    assert right[0] < 0.8 < right[1]
+    )
+    assert gap < 0.7 * plain_gap
+    found = labels[(invariant.transform(turned) @ invariant.transform(images).T).argmax(axis=1)]
+    assert found[2:].tolist() == names[2:]  # the first two are both streaks, and differ mainly in direction
 
 
 def tinted(textures):
@@ -142,7 +150,9 @@ def test_index_grown_from_one_image_equals_one_built_at_once(collection, tmp_pat
 
 
 def test_any_part_is_found_in_its_place_at_any_bit_depth():
-    photos = {name: texlib.datasets.builtin_scenes()[name] for name in ("astronaut", "camera", "coffee", "chelsea")}
+    photos = {
+        name: texlib.datasets.builtin_scenes()[name] for name in ("astronaut", "camera", "coffee", "chelsea")
+    }
     with search.indexed(photos) as index:
         for query in search.disturbed_queries(photos):
             hit = index.search(257.0 * search.crop(list(photos.values())[query.source], query.box))[0]

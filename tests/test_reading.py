@@ -285,3 +285,12 @@ def test_find_images(tmp_path, monkeypatch):
 def test_import_is_light():
     code = "import sys, texlib.reading; print({'numba', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_linked_class_folders_are_searched_once(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "classes").mkdir()
+    (tmp_path / "elsewhere" / "a.png").touch()
+    (tmp_path / "classes" / "wool").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "loop").symlink_to(tmp_path / "classes")
+    assert find_images(tmp_path / "classes") == [tmp_path / "classes" / "wool" / "a.png"]

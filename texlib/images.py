@@ -140,7 +140,7 @@ def as_collection(images: Any) -> Any:
         from .reading import find_images
 
         collection: Any = find_images(images)
-    elif hasattr(images, "ndim") and images.dtype.kind in "buif":
+    elif hasattr(images, "dtype") and images.dtype.kind in "buif":
         collection = [images] if images.ndim < 3 or (images.ndim == 3 and is_colour(images)) else images
     elif isinstance(images, Iterable):
         collection = list(images)

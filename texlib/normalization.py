@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from .binning import add_digit
-from .compute import BLOCK, kernel, spans, summing_kernel, threaded
-from .images import Image, as_array, as_stack
+from .compute import BLOCK, inline, kernel, spans, summing_kernel, threaded
+from .images import Image, Stack, as_array, as_stack
 
 MEAN, DEVIATION = 256.0, 40.0
 METHODS = ("dither", "paper", "linear")
-_SAMPLE = 1 << 16  # pixels looked at to find the grey levels in use
+_SAMPLE = 1 << 14  # pixels looked at to find the grey levels in use
+_PLACES = np.sort(np.random.default_rng(0).random(_SAMPLE))
 
 
 def normalize(image: Image, method: str = "dither") -> np.ndarray:
@@ -41,74 +41,120 @@ def normalize(image: Image, method: str = "dither") -> np.ndarray:
         raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
     image = as_array(image)
     stack = as_stack(image)
-    out = np.empty(stack.pixels.shape)
-    for k, pixels in enumerate(stack.pixels):
-        _correct(pixels.ravel(), None if stack.missing is None else stack.missing[k].ravel(), method, out[k])
-    result = stack.unstack(out)
+    count, size = len(stack.pixels), stack.pixels[0].size
+    out = np.empty((count, size))
+    threaded(lambda images: _correct(stack.part(images), method, out[images]), spans(count, BLOCK // size))
+    result = stack.unstack(out.reshape(stack.pixels.shape))
     return np.ma.MaskedArray(result, np.isnan(result)) if np.ma.isMaskedArray(image) else result
 
 
-def _correct(pixels: np.ndarray, missing: np.ndarray | None, method: str, out: np.ndarray) -> None:
-    valid = pixels if missing is None else pixels[~missing]
-    out = out.ravel()
-    if valid.size == 0:
-        out[:] = np.nan
-        return
-    origin = float(valid[0])  # subtracted first, so that a large offset costs no precision
-    levels = _grey_levels(valid) if method == "dither" else np.empty(0)
-    if levels.size > 1:
-        gaps = np.diff(levels)
-        gaps = np.minimum(gaps, 2 * np.median(gaps))  # a gap out to a stray value is no rounding step
-        reach = np.concatenate([gaps[:1], gaps, gaps[-1:]]) / 2
+def _correct(stack: Stack, method: str, out: np.ndarray) -> None:
+    """Several small images, or one large one in parts."""
+    flat = Stack(*(None if array is None else array.reshape(out.shape) for array in stack[:2]))  # type: ignore[arg-type]
+    samples, parts = _sorted_samples(flat), spans(out.shape[1], BLOCK)
 
-    def fill(span: slice) -> tuple[float, float]:
-        np.subtract(pixels[span], origin, out=out[span], dtype=np.float64)
-        if levels.size > 1:
-            level = np.zeros(span.stop - span.start, np.uint32)
-            add_digit(pixels[span], levels[:-1], level)
-            _dither(level, reach, span.start, out[span])
-        if missing is not None:
-            np.copyto(out[span], np.nan, where=missing[span])
-        return _moments(out[span])
+    def fill(part: slice) -> np.ndarray:
+        out[:, part] = flat.pixels[:, part]
+        if flat.missing is not None:
+            np.putmask(out[:, part], flat.missing[:, part], np.nan)
+        _spread(out[:, part], samples, part.start, method == "dither")
+        return _moments(out[:, part])
 
-    parts = spans(out.size, BLOCK)
-    mean, square = np.sum(threaded(fill, parts), axis=0) / valid.size
-    gain = DEVIATION / np.sqrt(square - mean**2) if square > mean**2 else 0.0
-    threaded(lambda span: _stretch(out[span], mean, gain, method == "paper"), parts)
+    moments = sum(threaded(fill, parts))
+    threaded(lambda part: _stretch(out[:, part], moments, method == "paper"), parts)
 
 
-def _grey_levels(values: np.ndarray) -> np.ndarray:
-    """The levels in use, or none if values seldom repeat and so leave no gaps to read."""
-    if values.size > _SAMPLE:
-        values = values[np.random.default_rng(0).integers(values.size, size=_SAMPLE)]
-    levels = np.unique(values.astype(np.float64))
-    return levels if levels.size <= values.size // 2 else levels[:0]
+def _sorted_samples(flat: Stack) -> np.ndarray:
+    """Up to `_SAMPLE` valid values of each image, in order, with NaN last."""
+    if flat.pixels.shape[1] <= _SAMPLE:
+        return np.sort(flat.floats())
+    samples = np.full((len(flat.pixels), _SAMPLE), np.nan)
+    for k, sample in enumerate(samples):
+        valid = flat.pixels[k] if flat.missing is None else flat.pixels[k][~flat.missing[k]]
+        sample[: valid.size] = (
+            valid if valid.size <= _SAMPLE else valid[(_PLACES * valid.size).astype(np.intp)]
+        )
+    return np.sort(samples)
+
+
+@inline
+def _reaches(sample: np.ndarray, pixels: int) -> tuple[float, np.ndarray, np.ndarray]:
+    """The usual gap between grey levels, and how far each level reaches down and up, in slots of half that.
+
+    The gap is zero if values seldom repeat, and so leave no gaps to read.
+    """
+    levels, count, valid = np.empty(len(sample)), 0, 0
+    for value in sample:
+        levels[count] = value - sample[0]
+        valid += not np.isnan(value)
+        count += count == 0 or levels[count] > levels[count - 1]
+    if not 2 <= count <= valid // 2:
+        return 0.0, levels, levels
+    gaps = levels[1:count] - levels[: count - 1]
+    usual = np.median(gaps)
+    slots = int(min(2 * levels[count - 1] / usual + 2.5, 16.0 * pixels))
+    down, up = (
+        np.full(slots, usual / 2),
+        np.full(slots, usual / 2),
+    )  # the last serves levels that were not seen
+    for k in range(count - 1):
+        lower, upper = 2 * levels[k] / usual + 0.5, 2 * levels[k + 1] / usual + 0.5
+        if upper < slots - 1:  # a gap out to a stray value is no rounding step, so gaps are capped
+            up[int(lower)] = down[int(upper)] = min(gaps[k], 2 * usual) / 2
+    return usual, down, up
 
 
 @kernel
-def _dither(level: np.ndarray, reach: np.ndarray, start: int, out: np.ndarray) -> None:
-    for i in range(out.size):
-        # A hash of the position (SplitMix64) is the same however the work is split.
+def _spread(images: np.ndarray, samples: np.ndarray, start: int, dither: bool) -> None:
+    """Subtract an origin, so that a large offset costs no precision, and spread each level over its gaps."""
+    slots = np.empty(images.shape[1], np.uint32)
+    for k in range(len(images)):
+        values, origin = images[k], samples[k, 0]
+        for i in range(values.size):
+            values[i] -= origin
+        usual, down, up = _reaches(samples[k], samples.shape[1])
+        if not (dither and usual):
+            continue
+        for i in range(values.size):
+            slot = values[i] * (2 / usual) + 0.5
+            slots[i] = np.int32(slot if (slot >= 0) & (slot < down.size) else down.size - 1.0)
+        noise = _noise(start, values.size)
+        for i in range(values.size):
+            values[i] += noise[i] * (down[slots[i]] + up[slots[i]]) - down[slots[i]]
+
+
+@inline
+def _noise(start: int, count: int) -> np.ndarray:
+    """Uniform in [0, 1): a hash of the position (SplitMix64), so the same however the work is split."""
+    noise = np.empty(count)
+    for i in range(count):
         bits = np.uint64(start + i + 1) * np.uint64(0x9E3779B97F4A7C15)
         bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
         bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        uniform = np.int32(bits >> np.uint64(33)) / 2.0**31
-        down, up = reach[level[i]], reach[level[i] + np.uint32(1)]
-        out[i] += uniform * (down + up) - down
+        noise[i] = np.int32(bits >> np.uint64(33)) / 2.0**31
+    return noise
 
 
 @summing_kernel
-def _moments(values: np.ndarray) -> tuple[float, float]:
-    total = squares = 0.0
-    for i in range(values.size):
-        value = 0.0 if np.isnan(values[i]) else values[i]
-        total += value
-        squares += value * value
-    return total, squares
+def _moments(images: np.ndarray) -> np.ndarray:
+    """Each image's count, sum and sum of squares."""
+    moments = np.empty((len(images), 3))
+    for k in range(len(images)):
+        count = total = squares = 0.0
+        for i in range(images.shape[1]):
+            value = 0.0 if np.isnan(images[k, i]) else images[k, i]
+            count += 0.0 if np.isnan(images[k, i]) else 1.0
+            total += value
+            squares += value * value
+        moments[k] = count, total, squares
+    return moments
 
 
 @kernel
-def _stretch(values: np.ndarray, mean: float, gain: float, rounded: bool) -> None:
-    for i in range(values.size):
-        value = (values[i] - mean) * gain + MEAN
-        values[i] = np.rint(value) if rounded else value
+def _stretch(images: np.ndarray, moments: np.ndarray, rounded: bool) -> None:
+    for k in range(len(images)):
+        mean, square = moments[k, 1] / moments[k, 0], moments[k, 2] / moments[k, 0]
+        gain = DEVIATION / np.sqrt(square - mean**2) if square > mean**2 else 0.0
+        for i in range(images.shape[1]):
+            value = (images[k, i] - mean) * gain + MEAN
+            images[k, i] = np.rint(value) if rounded else value

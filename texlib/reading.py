@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,7 @@ TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8"}
 IMAGE_SUFFIXES = TIFF_SUFFIXES | {
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".gif", ".bmp", ".webp", ".avif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".ras", ".tga"),
+    *(".heic", ".heif"),  # unreadable without a Pillow plug-in, but to be reported, not passed over
 }
 _LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths
 _BLOCK = 1 << 15  # pixels converted at a time, so that the intermediates stay in cache
@@ -142,8 +144,8 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
     Parameters
     ----------
     source : path or iterable of paths
-        Folders are searched by extension, passing over hidden files and folders; links to folders
-        inside them are not followed. A file named here is kept whatever its extension.
+        Folders are searched by extension, passing over hidden files and folders.
+        A file named here is kept whatever its extension.
 
     Returns
     -------
@@ -163,11 +165,21 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
             raise FileNotFoundError(f"no such file or folder: {path}")
         if not path.is_dir():
             found.add(path)
-        for folder, subfolders, names in os.walk(path):
-            subfolders[:] = [name for name in subfolders if name[0] != "." and name != "__MACOSX"]
+        visited = set()
+        for folder, subfolders, names in os.walk(path, onerror=_report_unreadable, followlinks=True):
+            if (real := os.path.realpath(folder)) in visited:  # links may form a loop
+                subfolders.clear()
+                continue
+            visited.add(real)
+            subfolders[:] = [name for name in sorted(subfolders) if name[0] != "." and name != "__MACOSX"]
             files = (Path(folder, name) for name in names if name[0] != ".")
             found.update(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
     return sorted(found)
+
+
+def _report_unreadable(error: OSError) -> None:
+    if not isinstance(error, NotADirectoryError):
+        warnings.warn(f"cannot list {error.filename}: {error.strerror}", stacklevel=2)
 
 
 def upright(image: np.ndarray, orientation: int) -> np.ndarray:

@@ -143,7 +143,9 @@ def compare_features(
     table = table.set_axis(["feature", "error", "low", "high"], axis=1).sort_values("error", kind="stable")
     best, result = table.index[0], Comparison(table.reset_index(drop=True))
     result.winner_error = interval(predicted[inner.argmin(axis=0)[fold], np.arange(len(truth))])
-    result.classifier = make_pipeline(*vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1))
+    result.classifier = make_pipeline(
+        *vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1)
+    )
     result.classifier.fit(pixels, samples.label.to_numpy())
     result.predictions = samples.assign(fold=fold, predicted=classes[predicted[best]], doubt=doubt[best])
     counts = pd.crosstab(result.predictions.label, result.predictions.predicted)

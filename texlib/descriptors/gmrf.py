@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..compute import inline, kernel
+from ..compute import inline, kernel, spans
 from ..images import Pair
 from .base import Descriptor
 
@@ -27,26 +27,36 @@ def gmrf(model: str = "sar") -> Descriptor:
     side = 2 * int(offsets.max()) + 3
 
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
-        _describe(pixels, window, step, offsets, fits, out)
+        images, height, width = pixels.shape
+        lefts = step[1] * np.arange(out.shape[2])
+        for group in spans(images, 512 // width):  # small images go side by side, to make rows that vectorise
+            count = group.stop - group.start
+            wide = pixels[group].transpose(1, 0, 2).reshape(height, -1)
+            result = _describe(
+                wide, window, step[0], (width * np.arange(count)[:, None] + lefts).ravel(), offsets, fits
+            )
+            out[group] = result.reshape(len(result), count, -1, 7).transpose(1, 0, 2, 3)
 
     return Descriptor(names, compute, (side, side))
 
 
 @kernel
 def _describe(
-    pixels: np.ndarray, window: Pair, step: Pair, offsets: np.ndarray, fits: np.ndarray, out: np.ndarray
-) -> None:
+    pixels: np.ndarray, window: Pair, step: int, lefts: np.ndarray, offsets: np.ndarray, fits: np.ndarray
+) -> np.ndarray:
     """Least squares needs only sums of products. They are taken down each column, then across each window."""
-    terms, width, margin = len(offsets) + 2, pixels.shape[2], offsets.max()
+    terms, width, margin = len(offsets) + 2, pixels.shape[1], offsets.max()
     row_terms, products = _aligned(terms, width), _aligned(terms * terms, width).reshape(terms, terms, -1)
     columns, gram, work = np.empty((3, width)), np.empty((terms, terms)), np.empty((terms, terms))
-    for image, row in np.ndindex(out.shape[:2]):
-        band = pixels[image, row * step[0] : row * step[0] + window[0]]
+    out = np.empty(((len(pixels) - window[0]) // step + 1, len(lefts), 7))
+    for row in range(len(out)):
+        band = pixels[row * step : row * step + window[0]]
         _column_means(band, columns)
         _column_products(band, columns[0], offsets, margin, row_terms, products)
-        for column in range(out.shape[2]):
-            _centred_gram(columns, products, column * step[1], window[1], margin, gram)
-            _coefficients(gram, fits, work, out[image, row, column])
+        for column in range(len(lefts)):
+            _centred_gram(columns, products, lefts[column], window[1], margin, gram)
+            _coefficients(gram, fits, work, out[row, column])
+    return out
 
 
 @inline

@@ -23,7 +23,13 @@ def psd(segment: int = 16) -> Descriptor:
         tops, down = _segment_starts(out.shape[1], window[0], step[0], shape[0])
         lefts, across = _segment_starts(out.shape[2], window[1], step[1], shape[1])
         taper, bands = _weights(shape)
-        corners = np.stack(np.meshgrid(np.arange(len(pixels)), tops, lefts, indexing="ij"), -1).reshape(-1, 3)
+        places = np.empty((len(pixels), len(tops), len(lefts), 3), np.int64)
+        places[..., 0], places[..., 1], places[..., 2] = (
+            np.arange(len(pixels))[:, None, None],
+            tops[:, None],
+            lefts,
+        )
+        corners = places.reshape(-1, 3)
         power = np.empty((len(corners), len(NAMES) + 1))  # the last is the taper's energy over valid pixels
         for part in spans(len(corners), (1 << 15) // taper.size):
             spectra = rfft2(_tapered(pixels, corners[part], taper, power[part]))
@@ -37,6 +43,7 @@ def psd(segment: int = 16) -> Descriptor:
     return Descriptor(NAMES, compute, (4, 4))
 
 
+@lru_cache(64)
 def _segment_starts(windows: int, window: int, step: int, segment: int) -> tuple[np.ndarray, np.ndarray]:
     """The distinct starts along one axis, and which of them each window's first, second, ... segment is."""
     count = -(-2 * (window - segment) // segment) + 1

@@ -72,6 +72,8 @@ class TextureEmbedding(TransformerMixin, BaseEstimator):
             try:
                 return patterns.quadrant_counts(image, bool(self.color))
             except ValueError as error:
-                raise ValueError(f"image {images[place] if is_path(images[place]) else place}: {error}") from None
+                raise ValueError(
+                    f"image {images[place] if is_path(images[place]) else place}: {error}"
+                ) from None
 
         return np.array(threaded(count, chosen))

@@ -12,8 +12,8 @@ import numpy as np
 from ..compute import inline, kernel, spans, threaded
 from ..images import as_stack, is_colour
 
-BINS = {"signs": 119, "levels": 49, "magnitudes": 60, "colour": 81}
-FAMILIES_AT_RADIUS = {1: 3, 2: 3, 4: 2, 8: 1}  # how many of the first three families are counted
+BINS = {"signs": 119, "levels": 49, "shapes": 71, "colour": 81}
+FAMILIES_AT_RADIUS = {1: 3, 2: 3, 4: 3, 8: 1}  # how many of the first three families are counted
 _FLAT, _STRONG = 0.4, 1.1  # contrasts, relative to the local average
 _CONTRAST_CUTS, _LEVEL_CUTS = (0.25, 0.45, 0.7, 1.0, 1.5, 2.2), (-2.0, -1.0, -0.3, 0.3, 1.0, 2.0)
 _GUTTER = 16  # the longest step of any blur or ring
@@ -23,6 +23,7 @@ _REACH, _TILE = 33, 512
 _ARCS = [0, 255, *(((1 << n) - 1) * 257 << k >> 8 & 255 for n in range(1, 8) for k in range(8))]
 _UNIFORM = np.full(256, 58, np.uint8)
 _UNIFORM[_ARCS] = range(58)
+_ARC_LENGTH = np.array([code.bit_count() if code in _ARCS else 9 for code in range(256)], np.uint8)
 
 
 def blocks(color: bool) -> list[tuple[str, int]]:
@@ -47,16 +48,24 @@ def cell_counts(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, color:
         codes = _codes(pixels)
         if color:
             plane = np.full((1, *codes.shape[1:]), 255, np.uint8)
-            rgb = np.asarray(image[around][..., :3], np.float32) if is_colour(image) else np.ones((*pixels.shape, 3), "f4")
+            rgb = (
+                np.asarray(image[around][..., :3], np.float32)
+                if is_colour(image)
+                else np.ones((*pixels.shape, 3), "f4")
+            )
             _colour_codes(rgb, pixels, plane[0])
             codes = np.concatenate([codes, plane])
         down, across = rows[tile[0]], columns[tile[1]]
         part = np.zeros((down[-1] - down[0] + 1, across[-1] - across[0] + 1, starts[-1]), np.int32)
-        breaks = np.searchsorted(across, np.arange(across[0], across[-1] + 2)) + tile[1].start - around[1].start
+        breaks = (
+            np.searchsorted(across, np.arange(across[0], across[-1] + 2)) + tile[1].start - around[1].start
+        )
         _count(codes, tile[0].start - around[0].start, down - down[0], breaks, starts, part)
         return (slice(down[0], down[-1] + 1), slice(across[0], across[-1] + 1)), part
 
-    for cells, part in threaded(count_tile, list(itertools.product(spans(len(rows), _TILE), spans(len(columns), _TILE)))):
+    for cells, part in threaded(
+        count_tile, list(itertools.product(spans(len(rows), _TILE), spans(len(columns), _TILE)))
+    ):
         counts[cells] += part
     if not counts[..., : starts[1]].any():
         raise ValueError(f"a {len(rows)}×{len(columns)} image has too few valid pixels to describe")
@@ -98,8 +107,8 @@ def _codes(pixels: np.ndarray) -> np.ndarray:
     _blur(contrast, 2, stride, scratch, average)
     for step in (4, 8, 16):
         _blur(average, step, stride, scratch, average)
-    codes, plane = np.empty((11, size), np.uint8), 0
-    for scale, families in enumerate((3, 3, 2, 1)):
+    codes, plane = np.empty((12, size), np.uint8), 0
+    for scale, families in enumerate((3, 3, 3, 1)):
         _classify(planes[scale], planes[4], average, 1 << scale, stride, codes[plane : plane + 3])
         plane += families
     return codes[:plane].reshape(plane, height, stride)
@@ -107,11 +116,18 @@ def _codes(pixels: np.ndarray) -> np.ndarray:
 
 @inline
 def _smooth(source: np.ndarray, step: int, first: int, out: np.ndarray) -> None:
-    before, centre, after, result = source[first - step :], source[first:], source[first + step :], out[first:]
+    before, centre, after, result = (
+        source[first - step :],
+        source[first:],
+        source[first + step :],
+        out[first:],
+    )
     for i in range(len(source) - 2 * first):
         a, b = before[i] - centre[i], after[i] - centre[i]
         zero = np.float32(0)
-        result[i] = centre[i] + np.float32(0.25) * ((zero if np.isnan(a) else a) + (zero if np.isnan(b) else b))
+        result[i] = centre[i] + np.float32(0.25) * (
+            (zero if np.isnan(a) else a) + (zero if np.isnan(b) else b)
+        )
 
 
 @kernel
@@ -125,7 +141,11 @@ def _blur(source: np.ndarray, step: int, stride: int, scratch: np.ndarray, out: 
 def _diagonal(plane: np.ndarray, at: int, radius: int, down: int, right: int) -> Any:
     """A bilinear sample less the centre. ``down`` and ``right`` are signed steps of one pixel."""
     whole = int(radius * 0.5**0.5)
-    far, centre, corner = np.float32(radius * 0.5**0.5 - whole), plane[np.uint64(at)], at + whole * (down + right)
+    far, centre, corner = (
+        np.float32(radius * 0.5**0.5 - whole),
+        plane[np.uint64(at)],
+        at + whole * (down + right),
+    )
     near = np.float32(1) - far
     sides = (plane[np.uint64(corner + down)] - centre) + (plane[np.uint64(corner + right)] - centre)
     inner, outer = plane[np.uint64(corner)] - centre, plane[np.uint64(corner + down + right)] - centre
@@ -153,10 +173,10 @@ def _mean_contrast(plane: np.ndarray, radius: int, stride: int, out: np.ndarray)
 
 
 @inline
-def _pattern(ring: tuple, threshold: Any, folded: bool) -> int:
+def _pattern(ring: tuple, threshold: Any) -> int:
     code = 0
     for k in range(8):
-        code |= ((abs(ring[k]) if folded else ring[k]) >= threshold) << k
+        code |= (ring[k] >= threshold) << k
     return code
 
 
@@ -172,7 +192,7 @@ def _rank(value: Any, cuts: tuple, unit: Any) -> int:
 def _classify(
     plane: np.ndarray, backdrop: np.ndarray, average: np.ndarray, radius: int, stride: int, codes: np.ndarray
 ) -> None:
-    """Fill three planes: sign pattern × strength, contrast × level, and magnitude pattern."""
+    """Fill three planes: sign pattern × strength, contrast × level, and shape (arc length) × level."""
     first, run = (_GUTTER + 1) * stride, np.empty(4 * 1024, np.uint8)
     for start in range(0, codes.shape[1], 1024):
         count = min(1024, codes.shape[1] - start)
@@ -180,18 +200,19 @@ def _classify(
         for i in range(min(count, 1024)):
             ring, contrast = _ring(plane, first + start + i, radius, stride)
             unit = units[i]
-            tie = np.float32(1e-3) * unit  # so that rounding cannot break a tie
-            run[i], run[1024 + i] = _pattern(ring, -tie, False), _pattern(ring, contrast - tie, True)
-            level = _rank(greys[i] - backs[i], _LEVEL_CUTS, unit)
-            run[2048 + i] = 255 if np.isnan(contrast + unit) else 7 * _rank(contrast, _CONTRAST_CUTS, unit) + level
+            run[i] = _pattern(ring, np.float32(-1e-3) * unit)  # the margin keeps rounding from breaking a tie
+            run[1024 + i] = _rank(greys[i] - backs[i], _LEVEL_CUTS, unit)
+            run[2048 + i] = 255 if np.isnan(contrast + unit) else _rank(contrast, _CONTRAST_CUTS, unit)
             run[3072 + i] = (contrast > np.float32(_FLAT) * unit) + (contrast > np.float32(_STRONG) * unit)
-        signs, levels, magnitudes = codes[0, start:], codes[1, start:], codes[2, start:]
+        signs, levels, shapes = codes[0, start:], codes[1, start:], codes[2, start:]
         for i in range(count):
+            pattern, level, grade, strength = run[i], run[1024 + i], run[2048 + i], run[3072 + i]
             # In a flat place the pattern is mostly noise, so all such pixels share a bin.
-            level, strength = run[2048 + i], run[3072 + i]
-            sign = _UNIFORM[run[i]] + 59 * (strength - 1) if strength else 118
-            magnitude = _UNIFORM[run[1024 + i]] if strength else 59
-            signs[i], levels[i], magnitudes[i] = (255, 255, 255) if level == 255 else (sign, level, magnitude)
+            sign = _UNIFORM[pattern] + 59 * (strength - 1) if strength else 118
+            shape = 7 * _ARC_LENGTH[pattern] + level if strength else 70
+            signs[i], levels[i], shapes[i] = (
+                (255, 255, 255) if grade == 255 else (sign, 7 * grade + level, shape)
+            )
 
 
 @kernel
@@ -224,7 +245,9 @@ def without_rotation(roots: np.ndarray, color: bool) -> np.ndarray:
     """Replace each pattern's eight rotations by the magnitudes of their Fourier transform."""
     out = roots.copy()
     for (name, _), start in zip(blocks(color), edges(color), strict=False):
-        for first in {"signs": (2, 61), "magnitudes": (2,)}.get(name, ()):
+        for first in (2, 61) if name == "signs" else ():
             arcs = out[..., start + first : start + first + 56]
-            arcs[:] = np.abs(np.fft.fft(arcs.reshape(*arcs.shape[:-1], 7, 8), norm="ortho")).reshape(arcs.shape)
+            arcs[:] = np.abs(np.fft.fft(arcs.reshape(*arcs.shape[:-1], 7, 8), norm="ortho")).reshape(
+                arcs.shape
+            )
     return out

@@ -12,8 +12,8 @@ DIMENSIONS = 96
 FIT_SAMPLES = 4000  # more add little, so fitting takes bounded time and memory
 # Chosen on the development halves of the data sets (docs/methods.md).
 _SHRINKAGE = 0.2  # equal variance added in all directions, relative to the mean within a texture
-_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 2.0
-_SAME = 2.5  # the largest squared gap between samples of one texture, relative to their quadrants' spread
+_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 3.0
+_SAME = 3.0  # the largest squared gap between samples of one texture, relative to their quadrants' spread
 
 
 def roots(counts: np.ndarray, color: bool, rotation_invariant: bool) -> np.ndarray:

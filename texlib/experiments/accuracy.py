@@ -1,6 +1,6 @@
 """Standard tests of a descriptor, and the embedding with parts taken away."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -24,7 +24,12 @@ BASELINES = {
 }
 # Measured elsewhere, on the same images and protocols: pretrained networks, and plain LBP.
 REFERENCES = {
-    "Brodatz": {"LBP": 76.8, "ResNet-50, pooled": 82.3, "DINOv2-S": 82.7, "ResNet-50, all stages, whitened": 93.2},
+    "Brodatz": {
+        "LBP": 76.8,
+        "ResNet-50, pooled": 82.3,
+        "DINOv2-S": 82.7,
+        "ResNet-50, all stages, whitened": 93.2,
+    },
     "KTH-TIPS": {"LBP": 92.5, "ResNet-50": 99.4, "DINOv2-S": 99.7},
 }
 Vectors = Callable[[Any], np.ndarray]  # from the places of the images to fit on, to the vectors of all images
@@ -32,7 +37,11 @@ Vectors = Callable[[Any], np.ndarray]  # from the places of the images to fit on
 
 def halves(images: ImageSet) -> dict[str, ImageSet]:
     """Every second image was used to choose the embedding's settings."""
-    return {"development": images.part(slice(0, None, 2)), "held out": images.part(slice(1, None, 2)), "whole": images}
+    return {
+        "development": images.part(slice(0, None, 2)),
+        "held out": images.part(slice(1, None, 2)),
+        "whole": images,
+    }
 
 
 def with_references(table: pd.DataFrame, task: str, images: ImageSet) -> pd.DataFrame:
@@ -44,7 +53,10 @@ def with_references(table: pd.DataFrame, task: str, images: ImageSet) -> pd.Data
 def methods(images: Images) -> dict[str, Vectors]:
     """The baselines, which are fitted once on all the images, and the embedding."""
     arrays = list(images.values())
-    fixed = {name: vector_pipeline(feature, len(arrays)).fit_transform(arrays) for name, feature in BASELINES.items()}
+    fixed = {
+        name: vector_pipeline(feature, len(arrays)).fit_transform(arrays)
+        for name, feature in BASELINES.items()
+    }
     baselines = {name: partial(lambda vectors, _: vectors, vectors) for name, vectors in fixed.items()}
     return baselines | {"TextureEmbedding": embedding(_quadrants(arrays))}
 
@@ -56,7 +68,9 @@ def _quadrants(arrays: list[np.ndarray]) -> np.ndarray:
 def embedding(counts: np.ndarray, without: Any = None) -> Vectors:
     """`TextureEmbedding` from quadrant counts, so that refitting is quick, perhaps without one of `PARTS`."""
     wholes, quadrants = (whitening.roots(each, False, False) for each in (counts.sum(axis=1), counts))
-    kept = np.repeat([without not in block for block in patterns.blocks(False)], np.diff(patterns.edges(False)))
+    kept = np.repeat(
+        [without not in block for block in patterns.blocks(False)], np.diff(patterns.edges(False))
+    )
     wholes, quadrants = wholes[..., kept], quadrants[..., kept]
     if without == "roots":
         wholes, quadrants = wholes**2, quadrants**2
@@ -73,7 +87,7 @@ def embedding(counts: np.ndarray, without: Any = None) -> Vectors:
 PARTS = {
     "nothing": None,
     "sign patterns": "signs",
-    "magnitude patterns": "magnitudes",
+    "shape and level": "shapes",
     "contrast and level": "levels",
     **{f"radius {radius}": radius for radius in patterns.FAMILIES_AT_RADIUS},
     "square roots": "roots",

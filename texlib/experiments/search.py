@@ -77,7 +77,9 @@ def disturbed_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
             boxes = random_boxes(image, 100, rng)
             box = next((box for box in boxes if as_stack(crop(image, box)).pixels.std() >= 12), boxes[0])
             noisy = 0.8 * crop(image, box) + 10 + rng.normal(0, 2, crop(image, box).shape)
-            Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(file := io.BytesIO(), "JPEG", quality=85)
+            Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(
+                file := io.BytesIO(), "JPEG", quality=85
+            )
             queries.append(Query(source, box, np.asarray(Image.open(file))))
     return queries
 

@@ -49,7 +49,7 @@ class Operator:
                 offsets = np.array([before + row * width + column for row, column in self.footprint])
                 _mask_missing(stack.missing.ravel()[around], offsets, flat_values[span], flat_mask[span])
 
-        threaded(fill_span, spans(pixels.size - after, 4 * BLOCK, before))
+        threaded(fill_span, spans(pixels.size - after, BLOCK * (1 if values.itemsize == 8 else 4), before))
         _mask_border(values, mask, top, bottom, left, right)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import BLOCK, inline, kernel, spans
+from ..compute import BLOCK, inline, kernel, spans, threaded
 from ..images import whole_number
 from .base import Operator
 from .mappings import MAPPINGS, possible_codes
@@ -33,11 +33,14 @@ def ring(
     def compute(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
         circle = (corners - corner) @ (width, 1), weights, -int(corner @ (width, 1))
         halo = pixels.size - out.size
-        for part in spans(out.size, max(BLOCK // 2, 2 * halo)):
+
+        def fill(part: slice) -> None:
             values = pixels[part.start : part.stop + halo].astype(np.float64)
             raw = np.zeros(part.stop - part.start, np.uint32 if is_pattern else np.float64)
             PARTS[name](values, circle, level, raw)
             out[part] = MAPPINGS[mapping](raw, points) if is_pattern else raw
+
+        threaded(fill, spans(out.size, max(BLOCK // 2, 2 * halo)))
 
     footprint = tuple({(0, 0), *map(tuple, corners.reshape(-1, 2).tolist())})
     if name == "CLBP_C":

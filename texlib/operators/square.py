@@ -11,6 +11,12 @@ from ..compute import inline, kernel
 from .base import Operator
 
 L3, E3, S3 = (1, 2, 1), (-1, 0, 1), (-1, 2, -1)
+# A Chebyshev fit of arctan(t) / t in t², for |t| up to tan(π/8); highest power first.
+_ARCTAN = (
+    0.021135373157693246, -0.04348052215716462, 0.056883492268090106, -0.06640233930429408,
+    0.07689953496306857, -0.09090773074808414, 0.11111106180455946, -0.14285714180976467,
+    0.1999999999885511, -0.3333333333332844, 1.0,
+)  # fmt: skip
 
 
 def _signed(value: Any) -> Any:
@@ -90,18 +96,27 @@ def _gradient_magnitude(pixels: np.ndarray, width: int, out: np.ndarray) -> None
         out[i] = np.sqrt(across * across + down * down)
 
 
+@inline
+def _arctan2(y: float, x: float) -> float:
+    """To full precision, from arithmetic that vectorises. Equal directions give equal floats."""
+    small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
+    # Turn by a multiple of π/4 to within π/8 of zero, where a short polynomial serves.
+    turned = small > 0.41421356237309503 * large
+    t = (small - large if turned else small) / (small + large if turned else large if large else 1.0)
+    series = 0.0
+    for coefficient in _ARCTAN:
+        series = series * (t * t) + coefficient
+    angle = t * series + (np.pi / 4 if turned else 0.0)
+    angle = np.pi / 2 - angle if abs(y) > abs(x) else angle
+    angle = np.pi - angle if x < 0 else angle
+    return -angle if y < 0 else angle
+
+
 @kernel
-def _gradient(pixels: np.ndarray, width: int, across: np.ndarray, down: np.ndarray) -> None:
-    for i in range(across.size):
-        window = _window(pixels, width, i)
-        # Adding zero turns -0.0 into 0.0, which arctan2 would tell apart.
-        across[i], down[i] = _laws(window, L3, E3) + 0.0, _laws(window, E3, L3) + 0.0
-
-
 def _gradient_direction(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    across = np.empty_like(out)
-    _gradient(pixels, width, across, out)
-    np.arctan2(out, across, out=out)  # NumPy's is vectorised; numba's is not
+    for i in range(out.size):
+        window = _window(pixels, width, i)
+        out[i] = _arctan2(np.float64(_laws(window, E3, L3)), np.float64(_laws(window, L3, E3)))
 
 
 @inline

@@ -16,5 +16,6 @@ __all__ = [
     "numbers",
     "outline",
     "overlay",
-    "scores", "stems",
+    "scores",
+    "stems",
 ]

@@ -47,5 +47,7 @@ def settle(store: Store, method: Any) -> None:
     waiting = [entry for entry in entries if entry.id not in projected]
     pixels = max((entry.shape[0] * entry.shape[1] for entry in waiting), default=1)
     for part in spans(len(waiting), max(2**28 // pixels, 32)):
-        areas = with_data(store, lambda entry, data: method.areas(data, entry.shape, transform), waiting[part])
+        areas = with_data(
+            store, lambda entry, data: method.areas(data, entry.shape, transform), waiting[part]
+        )
         store.put_areas(transform, {number: rows.tobytes() for number, rows in areas.items()})

@@ -33,11 +33,15 @@ class Table:
         self.ids = [entries[path].id for path in self.paths]
         self.starts = np.cumsum([0, *(len(areas[number]["box"]) for number in self.ids)])
         parts = [np.empty(0, method.area), *(areas[number] for number in self.ids)]
-        self.boxes, self.rows = (np.concatenate([part[field] for part in parts]) for field in ("box", "vector"))
+        self.boxes, self.rows = (
+            np.concatenate([part[field] for part in parts]) for field in ("box", "vector")
+        )
 
     def _areas_by_id(self) -> dict[int, Any]:
         parts = map(slice, self.starts, self.starts[1:])
-        return {k: {"box": self.boxes[p], "vector": self.rows[p]} for k, p in zip(self.ids, parts, strict=True)}
+        return {
+            k: {"box": self.boxes[p], "vector": self.rows[p]} for k, p in zip(self.ids, parts, strict=True)
+        }
 
     def nearest(self, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each image's distance from the query, and the row of its best area."""

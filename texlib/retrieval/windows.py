@@ -48,10 +48,15 @@ class WindowMethod:
     def _windows(self, data: bytes, shape: Pair) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
         """Batches of boxes with their four quadrants' counts: the whole image, then 2×2 cells, 4×4, ..."""
         down, across = (np.flatnonzero(np.diff(self._cells(n), prepend=-1, append=-1)) for n in shape)
-        steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(len(down) - 1, len(across) - 1, -1)
+        steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(
+            len(down) - 1, len(across) - 1, -1
+        )
         cells = np.square(steps, dtype=np.float32)
         halves = [half.sum(axis=0) for half in np.array_split(cells, 2)]
-        yield np.array([[[0, 0, *shape]]]), [q.sum(axis=0)[None, None] for h in halves for q in np.array_split(h, 2)]
+        yield (
+            np.array([[[0, 0, *shape]]]),
+            [q.sum(axis=0)[None, None] for h in halves for q in np.array_split(h, 2)],
+        )
         while min(cells.shape[:2]) >= 2:
             tops, lefts = np.meshgrid(down[:-2], across[:-2], indexing="ij")
             heights, widths = np.meshgrid(down[2:] - down[:-2], across[2:] - across[:-2], indexing="ij")
@@ -69,7 +74,9 @@ class WindowMethod:
     def sample(self, data: bytes, shape: Pair, count: int, seed: int) -> np.ndarray:
         """Quadrant counts of the whole image and of up to ``count`` random windows, to fit on."""
         (_, whole), *batches = self._windows(data, shape)
-        places = [(k, *place) for k, (boxes, _) in enumerate(batches) for place in np.ndindex(boxes.shape[:2])]
+        places = [
+            (k, *place) for k, (boxes, _) in enumerate(batches) for place in np.ndindex(boxes.shape[:2])
+        ]
         chosen = [np.stack([quadrant[0, 0] for quadrant in whole])]
         for k, row, column in np.random.default_rng(seed).permutation(places)[:count]:
             quadrants = np.stack([quadrant[row, column] for quadrant in batches[k][1]])
@@ -115,8 +122,12 @@ class WindowMethod:
         distances, rows = table.nearest(query)
         distances[[table.places[path] for path in search.relevant | search.irrelevant]] = np.inf
         best = np.argsort(distances)[:_GUESSES]
-        guesses = table.rows[rows[best[1 - distances[best] ** 2 / 2 > _NEARLY * np.mean(good @ query)]]] / _UNIT
-        return unit(np.linalg.solve(scatter + _VOTE * guesses.T @ guesses, pull + _VOTE * guesses.sum(axis=0)))
+        guesses = (
+            table.rows[rows[best[1 - distances[best] ** 2 / 2 > _NEARLY * np.mean(good @ query)]]] / _UNIT
+        )
+        return unit(
+            np.linalg.solve(scatter + _VOTE * guesses.T @ guesses, pull + _VOTE * guesses.sum(axis=0))
+        )
 
 
 def _projection(transform: bytes) -> Projection:
