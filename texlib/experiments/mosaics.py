@@ -9,8 +9,10 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from .. import datasets
+from ..compute import threaded
 from ..segmentation.growing import grow_regions
-from ..segmentation.pixels import Recipe, follow
+from ..segmentation.merging import Recipe
+from ..segmentation.pixels import follow
 from .sources import Images, ImageSet, real_or_builtin
 
 # The authors' label maps for Outex mosaics 000 to 049 (Mevenkamp and Berkels, WACV 2016), by `score`.
@@ -65,13 +67,13 @@ def texel_labels(image: np.ndarray, **options: Any) -> np.ndarray:
     return labels[np.ix_(rows, columns)]
 
 
-def ablated(names: Iterable[str], given: bool = True) -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
-    """Methods for `scores`: `segment` less one of its parts, with or without the number of regions."""
+def ablated() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
+    """Methods for `scores`: `segment` less one of its parts, finding the number of regions."""
 
     def method(recipe: Recipe) -> Callable[[np.ndarray, int], np.ndarray]:
-        return lambda image, count: follow(recipe, image, count if given else None)
+        return lambda image, _: follow(recipe, image)
 
-    return {name: method(ABLATIONS[name]) for name in names}
+    return {name: method(recipe) for name, recipe in ABLATIONS.items()}
 
 
 def scribbles(truth: np.ndarray) -> np.ndarray:
@@ -101,8 +103,10 @@ def score(labels: np.ndarray, truth: np.ndarray) -> dict[str, float]:
 
 def scores(mosaics: Images, methods: Mapping[Any, Callable[[np.ndarray, int], np.ndarray]]) -> pd.DataFrame:
     """A row for each mosaic and method. A method gets the image and the true number of regions."""
-    return pd.DataFrame(
-        {"method": method, "mosaic": name} | score(label(image, int(truth.max()) + 1), truth)
-        for method, label in methods.items()
-        for name, (image, truth) in mosaics.items()
-    )
+
+    def row(job: tuple[Any, str]) -> dict[str, Any]:
+        method, name = job
+        image, truth = mosaics[name]
+        return {"method": method, "mosaic": name} | score(methods[method](image, int(truth.max()) + 1), truth)
+
+    return pd.DataFrame(threaded(row, [(method, name) for method in methods for name in mosaics]))

@@ -20,7 +20,7 @@ DISTINCT = 300  # the least of the `differences` that keeps two regions apart
 class Recipe(NamedTuple):
     """The settings of `segment`. Only the ablation changes them."""
 
-    radii: tuple[int, ...] = (1, 2, 4)
+    radii: tuple[int, ...] = (1, 2)
     brightness: bool = True  # and contrast, beside the patterns
     spare: int = 16  # clusters to start with, beyond the number wanted
     sharpness: float = 2  # how much a gradual boundary counts against a split
@@ -132,6 +132,8 @@ def merge(
     """Merge down to ``count`` regions or, without one, until every pair is `DISTINCT`."""
     fewest, marked = count or 1, pinned.max() + 1
     enough = np.clip(0.28 * np.sum(labels >= 0), 80, DISTINCT)  # a small image holds less evidence
+    if count:  # the test for a sudden step helps to decide when to stop, but not what to merge
+        recipe = recipe._replace(sharpness=0)
     while labels.max() >= fewest:
         costs = differences(vectors, labels, recipe)
         costs[np.tril_indices(len(costs))] = costs[:marked, :marked] = np.inf

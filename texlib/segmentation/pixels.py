@@ -100,7 +100,7 @@ def _label(
     recipe: Recipe, pixels: np.ndarray, valid: np.ndarray, pinned: np.ndarray, count: int | None
 ) -> np.ndarray:
     grey = ranks(pixels, valid)
-    codes, step = pixel_codes(grey, valid, recipe.radii), 1 if recipe.brightness else 2
+    codes = np.ascontiguousarray(pixel_codes(grey, valid, recipe.radii)[:: 1 if recipe.brightness else 2])
     cells, grid = cell_numbers(valid.shape)
     filled = np.bincount(cells[valid], minlength=grid[0] * grid[1]).reshape(grid)
     used = filled >= np.median(filled[filled > 0]) / 2
@@ -114,9 +114,8 @@ def _label(
     regions = np.maximum(pins, 0)
     if count != 1 and used.sum() > 1 and grey.any():
         size = int(np.clip(used.sum() // 64, 4, 24))  # more would fit the noise of a small image
-        vectors = cell_vectors(codes[::step], np.where(valid, cells, np.int32(-1)), used, size)
+        vectors = cell_vectors(codes, np.where(valid, cells, np.int32(-1)), used, size)
         regions = find_regions(recipe, vectors, used, pins, len(kept) or count)
     regions = spread(kept[regions] if len(kept) else regions, used)
     labels = np.where(marked, pinned, np.where(valid, regions.astype(np.int32).take(cells), np.int32(-1)))
-    fine = codes[:4:step]  # the third radius reaches too far across a boundary
-    return sharpen(fine, labels, pinned) if recipe.sharpen else labels
+    return sharpen(codes, labels, pinned) if recipe.sharpen else labels
