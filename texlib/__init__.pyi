@@ -3,13 +3,14 @@ from . import experiments as experiments
 from . import plots as plots
 from .classifiers import GNeighborsClassifier as GNeighborsClassifier
 from .classifiers import KullbackClassifier as KullbackClassifier
-from .comparison import Comparison as Comparison
-from .comparison import compare_features as compare_features
+from .comparison.ranking import compare_features as compare_features
+from .comparison.result import Comparison as Comparison
 from .descriptors import describe as describe
 from .descriptors import feature_names as feature_names
 from .descriptors import grey_range as grey_range
 from .divergences import g_statistic as g_statistic
 from .divergences import kullback as kullback
+from .embedding.estimator import TextureEmbedding as TextureEmbedding
 from .export import write_csv as write_csv
 from .features import FEATURE_PAIRS as FEATURE_PAIRS
 from .features import SINGLE_FEATURES as SINGLE_FEATURES
@@ -29,4 +30,3 @@ from .segmentation.growing import grow_regions as grow_regions
 from .segmentation.pixels import segment as segment
 from .vectors import TextureDescriptor as TextureDescriptor
 from .widgets.panel import SearchPanel as SearchPanel
-from .embedding.estimator import TextureEmbedding as TextureEmbedding

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .colour import to_grey
 from .compute import BLOCK, spans, threaded
+from .folders import find_images
 
 Image = Any  # an array, a masked array, nested lists or a path
 Pair = tuple[int, int]
@@ -103,8 +105,6 @@ def as_stack(image: Image, one: bool = False) -> Stack:
         return image
     array = as_array(image)
     if is_colour(array):
-        from .reading import to_grey
-
         array = to_grey(array)
     if array.ndim not in ((2,) if one else (2, 3)) or array.size == 0:
         stack = "" if one else ", or a stack of them"
@@ -137,8 +137,6 @@ def _frozen(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray
 def as_collection(images: Any) -> Any:
     """A sequence with one entry an image: a stack as it is, a folder as its paths, one image as a list."""
     if is_path(images):
-        from .reading import find_images
-
         collection: Any = find_images(images)
     elif hasattr(images, "dtype") and images.dtype.kind in "buif":
         collection = [images] if images.ndim < 3 or (images.ndim == 3 and is_colour(images)) else images

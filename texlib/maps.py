@@ -14,8 +14,9 @@ from tqdm.auto import tqdm
 
 from .compute import spans
 from .descriptors import describe, feature_names
+from .folders import TIFF_SUFFIXES
 from .images import Pair, pair
-from .reading import TIFF_SUFFIXES, apply_tiff_tags, read_image, tiff_page, upright
+from .reading import apply_tiff_tags, read_image, tiff_page, upright
 from .tiling import CHUNK
 
 _TILE = 256

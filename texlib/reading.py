@@ -1,28 +1,21 @@
-"""Find image files and read them as a viewer shows them."""
+"""Read image files as a viewer shows them."""
 
 import os
 import threading
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 import tifffile
-from numpy.typing import ArrayLike
 from PIL import ExifTags, Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
+from .colour import also_masked, to_grey
+from .folders import TIFF_SUFFIXES
+
 MAX_PIXELS = 500_000_000
-TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8"}
-IMAGE_SUFFIXES = TIFF_SUFFIXES | {
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".gif", ".bmp", ".webp", ".avif"),
-    *(".pbm", ".pgm", ".ppm", ".pnm", ".ras", ".tga"),
-    *(".heic", ".heif"),  # unreadable without a Pillow plug-in, but to be reported, not passed over
-}
-_LUMA = (299, 587, 114)  # ITU-R BT.601, in thousandths
-_BLOCK = 1 << 15  # pixels converted at a time, so that the intermediates stay in cache
 
 _pillow_lock = threading.Lock()
 if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from a thread it does not have
@@ -102,86 +95,6 @@ def _naming(path: Path) -> Iterator[None]:
         raise OSError(f"cannot read {path} as an image: {error}") from error
 
 
-def to_grey(rgb: ArrayLike) -> np.ndarray:
-    """Convert colour to luma, 0.299 R + 0.587 G + 0.114 B.
-
-    Parameters
-    ----------
-    rgb : array of shape (..., 3) or (..., 4)
-        Of any real type, plain or masked. A fourth channel is alpha.
-
-    Returns
-    -------
-    ndarray of shape (...)
-        Of the same type; integers are rounded, halves upwards. Masked where alpha is 0 or a
-        channel is masked. Equal channels give exactly their value.
-
-    Examples
-    --------
-    >>> to_grey(np.array([[255, 0, 0], [7, 7, 7]], dtype=np.uint8))
-    array([76,  7], dtype=uint8)
-    """
-    rgb = np.asanyarray(rgb)
-    if rgb.dtype.kind not in "buif":
-        raise TypeError(f"colour values must be real numbers, got {rgb.dtype}")
-    if rgb.shape[-1:] not in ((3,), (4,)):
-        raise ValueError(f"colour needs a last axis of 3 or 4, got shape {rgb.shape}")
-    values = np.asarray(rgb)
-    pixels = values.reshape(-1, rgb.shape[-1])
-    grey = np.empty(len(pixels), rgb.dtype.newbyteorder("="))
-    for start in range(0, len(pixels), _BLOCK):
-        grey[start : start + _BLOCK] = _luma(pixels[start : start + _BLOCK, :3].T)
-    mask = np.asarray(np.ma.getmaskarray(rgb).any(axis=-1)) if np.ma.isMaskedArray(rgb) else None
-    if rgb.shape[-1] == 4:
-        mask = _also_masked(mask, values[..., 3] == 0)
-    grey = grey.reshape(rgb.shape[:-1])
-    return grey if mask is None else np.ma.MaskedArray(grey, mask)
-
-
-def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> list[Path]:
-    """List the image files in folders and their subfolders.
-
-    Parameters
-    ----------
-    source : path or iterable of paths
-        Folders are searched by extension, passing over hidden files and folders.
-        A file named here is kept whatever its extension.
-
-    Returns
-    -------
-    list of Path
-        Absolute, sorted and without repeats.
-
-    Examples
-    --------
-    >>> from importlib.resources import files
-    >>> find_images(files("skimage") / "data")[0].name
-    'astronaut.png'
-    """
-    found = set()
-    for item in [source] if isinstance(source, str | os.PathLike) else source:
-        path = Path(os.path.abspath(item))
-        if not path.exists():
-            raise FileNotFoundError(f"no such file or folder: {path}")
-        if not path.is_dir():
-            found.add(path)
-        visited = set()
-        for folder, subfolders, names in os.walk(path, onerror=_report_unreadable, followlinks=True):
-            if (real := os.path.realpath(folder)) in visited:  # links may form a loop
-                subfolders.clear()
-                continue
-            visited.add(real)
-            subfolders[:] = [name for name in sorted(subfolders) if name[0] != "." and name != "__MACOSX"]
-            files = (Path(folder, name) for name in names if name[0] != ".")
-            found.update(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
-    return sorted(found)
-
-
-def _report_unreadable(error: OSError) -> None:
-    if not isinstance(error, NotADirectoryError):
-        warnings.warn(f"cannot list {error.filename}: {error.strerror}", stacklevel=2)
-
-
 def upright(image: np.ndarray, orientation: int) -> np.ndarray:
     """Return a view of a stored image turned as its TIFF or EXIF orientation (1 to 8) declares."""
     if orientation in (5, 6, 7, 8):
@@ -227,7 +140,7 @@ def apply_tiff_tags(
             mask = (shown == value).all(axis=-1)
     for index, meaning in enumerate(page.extrasamples, start=-len(page.extrasamples)):
         if meaning != EXTRASAMPLE.UNSPECIFIED:
-            mask = _also_masked(mask, stored[..., index] == 0)
+            mask = also_masked(mask, stored[..., index] == 0)
     return _present(_bands(samples, band, n_colours), mask, color)
 
 
@@ -283,7 +196,7 @@ def _read_with_pillow(
             orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
         except SyntaxError:  # viewers show a picture whose EXIF block is garbled
             orientation = 1
-    mask = _also_masked(None, samples[..., -1] == 0) if samples.shape[-1] in (2, 4) else None
+    mask = also_masked(None, samples[..., -1] == 0) if samples.shape[-1] in (2, 4) else None
     return _present(_bands(samples, band, 3 if samples.shape[-1] > 2 else 1), mask, color), orientation
 
 
@@ -330,33 +243,12 @@ def _present(bands: np.ndarray, mask: np.ndarray | None, color: bool) -> np.ndar
     """Make one or three bands into grey or RGB in native byte order, with NaN masked too."""
     bands = bands.astype(bands.dtype.newbyteorder("="), copy=False)
     if bands.dtype.kind == "f":
-        mask = _also_masked(mask, np.isnan(bands).any(axis=-1))
+        mask = also_masked(mask, np.isnan(bands).any(axis=-1))
     if color:
         image = bands if bands.shape[-1] == 3 else bands.repeat(3, axis=-1)
         return image if mask is None else np.ma.MaskedArray(image, np.dstack([mask] * 3))
     image = to_grey(bands) if bands.shape[-1] == 3 else bands[..., 0]
     return image if mask is None else np.ma.MaskedArray(image, mask)
-
-
-def _luma(channels: np.ndarray) -> np.ndarray:
-    if channels.dtype.kind == "f":
-        red, green, blue = channels.astype(np.promote_types(channels.dtype, np.float64), order="C")
-        with np.errstate(invalid="ignore"):  # opposite infinities
-            luma = (_LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue) / 1000
-        return np.where((red == green) & (green == blue), green, luma)
-    whole = 0
-    if channels.dtype.itemsize > 2:  # weigh the thousands apart, so that nothing overflows
-        thousands, channels = np.divmod(channels, 1000)
-        whole = _LUMA[0] * thousands[0] + _LUMA[1] * thousands[1] + _LUMA[2] * thousands[2]
-    red, green, blue = channels.astype(np.int32, order="C")
-    rest = (_LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue + 500) // 1000
-    return whole + rest.astype(channels.dtype)
-
-
-def _also_masked(mask: np.ndarray | None, missing: np.ndarray) -> np.ndarray | None:
-    if not missing.any():
-        return mask
-    return missing if mask is None else mask | missing
 
 
 def _check_index(name: str, index: int, count: int) -> None:

@@ -8,8 +8,8 @@ import dask.array as da
 import numpy as np
 from dask.array.overlap import overlap, trim_internal
 
+from .colour import to_grey
 from .images import Pair, grid_shape, is_colour
-from .reading import to_grey
 
 CHUNK = (512, 2048)  # results are up to 160 times the size of their pixels, so blocks are kept this small
 

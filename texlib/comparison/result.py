@@ -1,0 +1,40 @@
+"""The ranking, and what comes with it."""
+
+import html
+from typing import ClassVar
+
+import pandas as pd
+
+
+class Comparison(pd.DataFrame):
+    """The result of `compare_features`: ``feature``, ``error``, ``low`` and ``high`` in per cent, best first.
+
+    Attributes
+    ----------
+    winner_error : (error, low, high)
+        What to expect of the winner on new data. The first row is the luckiest of many, so here the
+        winner is chosen again inside each fold, without that fold's test samples.
+    classifier : Pipeline
+        The winner, fitted on all samples. It takes arrays or paths.
+    predictions : DataFrame
+        For each sample: its image, box, label, group and fold, the winner's held-out ``predicted`` class,
+        and ``doubt``, which is above 0.5 when another class is nearer than its own.
+    confusion : DataFrame
+        Counts by true class (rows) and predicted class.
+    notes : list of str
+        What was left out, and whether images were split by area.
+    """
+
+    _metadata: ClassVar = ["winner_error", "classifier", "predictions", "confusion", "notes"]
+
+    def _summary(self) -> list[str]:
+        error, low, high = self.winner_error
+        expected = f"The winner's error, allowing for selection: {error:.1f}% ({low:.1f} to {high:.1f})."
+        return [expected, *self.notes]
+
+    def __repr__(self) -> str:
+        return "\n".join([repr(self.round(1)), *self._summary()])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._summary())
+        return f'<div class="tex2jax_ignore mathjax_ignore">{self.round(1).to_html()}{notes}</div>'
