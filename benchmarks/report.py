@@ -21,48 +21,7 @@ PACKAGES = (
     "faiss-cpu",
     "xarray-spatial",
 )
-PAGE = """# Benchmarks
-
-`./run_all.sh benchmarks` writes this page from one run, in about ten minutes. It needs 10 GB of free disk, and
-Python 3.12 or later for xarray-spatial.
-
-{machine}
-
-Times are the best of at least two calls through the public interface, after compiling; jobs of several seconds run
-once. texlib uses two threads unless a table says otherwise, and so do OpenCV, faiss and BLAS. scikit-image, mahotas
-and plain NumPy use one. Slow peers are timed on part of the input and scaled. Images are scikit-image's photographs.
-
-## Against the targets
-
-![Speed relative to peers](benchmarks.png)
-
-{targets}
-
-## Every call, on uint8
-
-Each cell gives our time, then how many times faster that is than the fastest peer. Where no peer exists, it gives the
-multiple of the time to copy the input. Our times include building the mask, which no peer returns, and real values
-are exact float64 where OpenCV gives float32 (its `phase` is also approximate).
-
-Two cores:
-
-{two}
-
-One core:
-
-{one}
-
-## Other types and masks
-
-Time as a multiple of the uint8 time, on two cores: the median over the four inputs, and the largest. Masks hide a
-sixteenth of each image. [calls.csv](../benchmarks/calls.csv) has every timing.
-
-{forms}
-
-## Whole jobs
-
-{jobs}
-"""
+PAGE = (ROOT / "benchmarks" / "page.md").read_text(encoding="utf-8")
 
 
 def duration(seconds):

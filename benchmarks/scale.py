@@ -1,4 +1,4 @@
-"""Whole jobs: start-up, large collections, large images, and growth with size. Each runs in its own process."""
+"""Whole jobs: start-up, large collections, large images, and growth with size."""
 
 import resource
 import tempfile

@@ -124,7 +124,7 @@ def test_a_fit_on_one_or_two_images_still_separates_others(count, collection):
 
 def test_flat_images_work_and_empty_ones_are_named():
     assert np.isfinite(texlib.TextureEmbedding().fit_transform(np.zeros((12, 16, 16)))).all()
-    with pytest.raises(ValueError, match="image 1: .* too few valid"):
+    with pytest.raises(ValueError, match=r"image 1: .* too few valid"):
         texlib.TextureEmbedding().fit([np.eye(20), np.full((20, 20), np.nan)])
 
 

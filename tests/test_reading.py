@@ -13,7 +13,9 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from texlib.reading import apply_tiff_tags, find_images, read_image, to_grey
+from texlib.colour import to_grey
+from texlib.folders import find_images
+from texlib.reading import apply_tiff_tags, read_image
 
 ROWS, COLUMNS = np.indices((32, 45))
 GREY16 = (30000 + 15000 * np.sin(ROWS / 5) + 300 * COLUMNS).astype(np.uint16)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from texlib.datasets.synthesis import filtered_noise, fractal, frequencies, gmrf, to_uint8
-from texlib.reading import read_image
+from ..reading import read_image
+from .synthesis import filtered_noise, fractal, frequencies, gmrf, to_uint8
 
 SIZE = 512
 _SCENES = (

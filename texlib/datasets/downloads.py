@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from texlib.reading import find_images, read_image
+from ..folders import find_images
+from ..reading import read_image
 
 CHECKSUMS = Path(__file__).with_name("checksums")
 TIMEOUT = (3, 10)  # seconds to connect, and of silence afterwards

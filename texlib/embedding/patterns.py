@@ -14,6 +14,7 @@ from ..images import as_stack, is_colour
 
 BINS = {"signs": 119, "levels": 49, "shapes": 71, "colour": 81}
 FAMILIES_AT_RADIUS = {1: 3, 2: 3, 4: 3, 8: 1}  # how many of the first three families are counted
+_FAMILIES = tuple(FAMILIES_AT_RADIUS.values())
 _FLAT, _STRONG = 0.4, 1.1  # contrasts, relative to the local average
 _CONTRAST_CUTS, _LEVEL_CUTS = (0.25, 0.45, 0.7, 1.0, 1.5, 2.2), (-2.0, -1.0, -0.3, 0.3, 1.0, 2.0)
 _GUTTER = 16  # the longest step of any blur or ring
@@ -108,7 +109,7 @@ def _codes(pixels: np.ndarray) -> np.ndarray:
     for step in (4, 8, 16):
         _blur(average, step, stride, scratch, average)
     codes, plane = np.empty((12, size), np.uint8), 0
-    for scale, families in enumerate((3, 3, 3, 1)):
+    for scale, families in enumerate(_FAMILIES):
         _classify(planes[scale], planes[4], average, 1 << scale, stride, codes[plane : plane + 3])
         plane += families
     return codes[:plane].reshape(plane, height, stride)
@@ -132,7 +133,7 @@ def _smooth(source: np.ndarray, step: int, first: int, out: np.ndarray) -> None:
 
 @kernel
 def _blur(source: np.ndarray, step: int, stride: int, scratch: np.ndarray, out: np.ndarray) -> None:
-    """(1, 2, 1) / 4 at a spacing of ``step``, across and down. The centre stands in for a missing neighbour."""
+    """(1, 2, 1) / 4 at a spacing of ``step``, across and down. The centre replaces a missing pixel."""
     _smooth(source, step, (_GUTTER + 1) * stride, scratch)
     _smooth(scratch, step * stride, (_GUTTER + 1) * stride, out)
 
@@ -217,7 +218,7 @@ def _classify(
 
 @kernel
 def _colour_codes(rgb: np.ndarray, grey: np.ndarray, codes: np.ndarray) -> None:
-    """Red-green by yellow-blue, in 9×9 bins that are finer near grey. Dithering shares a colour between bins."""
+    """Red-green by yellow-blue in 9×9 bins, finer near grey. Dithering shares a colour between bins."""
     for row, column in np.ndindex(grey.shape):
         red, green, blue = rgb[row, column, 0], rgb[row, column, 1], rgb[row, column, 2]
         total, code = abs(red) + abs(green) + abs(blue) + 1e-30, 0

@@ -70,7 +70,7 @@ def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
 
 
 def disturbed_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
-    """Random textured crops (deviation at least 12), times 0.8 plus 10, with noise of deviation 2, as JPEG 85."""
+    """Random crops of deviation 12 or more: times 0.8 plus 10, noise of deviation 2, JPEG quality 85."""
     rng, queries = np.random.default_rng(0), []
     for source, image in enumerate(scenes.values()):
         for _ in range(per_scene):

@@ -70,6 +70,9 @@ def example_raster(side: int) -> Path:
         (34735, "H", 16, utm_33n),
     ]
     tifffile.imwrite(
-        path := output("raster.tif"), raster, tile=(256, 256), extratags=[*placing, (42113, "s", 0, "0")]
+        path := output("raster.tif"),
+        raster,
+        tile=(256, 256),
+        extratags=[*placing, (42113, "s", 0, "0", True)],
     )
     return path

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..folders import find_images
 from ..images import Image, as_array, is_colour, is_path, whole_number
 from ..jobs import for_each
-from ..reading import find_images, read_image
+from ..reading import read_image
 from .feedback import Search
 from .fitting import settle
 from .hits import Hits, absolute
@@ -49,9 +50,9 @@ class TextureIndex:
         paper's method, and depends on the grey scale. An existing index keeps its own method.
     **options
         Fixed when the index is created. ``embedding`` takes ``color`` and ``rotation_invariant`` (see
-        `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes the
-        index a quarter the size. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see `grow_regions`), ``model``
-        (see `describe`) and ``leftovers`` (False drops texels outside regions).
+        `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes
+        the index a quarter the size. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see `grow_regions`),
+        ``model`` (see `describe`) and ``leftovers`` (False drops texels outside regions).
 
     Examples
     --------
@@ -102,7 +103,7 @@ class TextureIndex:
     @property
     def paths(self) -> list[Path]:
         """The images' absolute paths, sorted."""
-        return sorted(map(Path))
+        return sorted(map(Path, self._store.entries()))
 
     def add(self, images: Any, progress: bool = True) -> Added:
         """Add a folder, a file, or a list of either. Unchanged files are skipped and changed ones read again.

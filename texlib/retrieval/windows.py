@@ -20,7 +20,7 @@ _RIDGE, _COMMON, _GUESSES, _NEARLY, _VOTE = 0.3, 0.15, 10, 0.7, 0.3
 
 @dataclass(frozen=True)
 class WindowMethod:
-    """Stores the pattern counts of each cell. Those never go out of date, so the projection can be refitted."""
+    """Stores the pattern counts of each cell. They never go stale, so the projection can be refitted."""
 
     color: bool = False
     rotation_invariant: bool = False
@@ -32,6 +32,11 @@ class WindowMethod:
     def __post_init__(self) -> None:
         whole_number("cell", self.cell, 16, 512)
 
+    @property
+    def _scale(self) -> float:
+        """Of the stored roots: a cell is under twice its nominal side, so they fit in a byte."""
+        return min(2, 127 / self.cell)
+
     def _cells(self, length: int) -> np.ndarray:
         """The cell of each pixel along one side."""
         return np.arange(length) * max(length // self.cell, 2) // length
@@ -40,9 +45,10 @@ class WindowMethod:
         return whitening.roots(counts, self.color, self.rotation_invariant)
 
     def extract(self, image: np.ndarray) -> bytes:
+        rows, columns = map(self._cells, image.shape[:2])
+        counts = patterns.cell_counts(image, rows, columns, self.color)
         # A count's noise grows as its root, so a byte holds the root well enough.
-        counts = patterns.cell_counts(image, *map(self._cells, image.shape[:2]), self.color)
-        steps = np.rint(np.sqrt(counts, dtype=np.float32) * min(2, 127 / self.cell)).astype(np.uint8)
+        steps = np.rint(np.sqrt(counts, dtype=np.float32) * self._scale).astype(np.uint8)
         return bytes(imagecodecs.zstd_encode(steps, 1))
 
     def _windows(self, data: bytes, shape: Pair) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
@@ -68,7 +74,7 @@ class WindowMethod:
 
     def _is_filled(self, boxes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Whether at least half of each box is valid."""
-        valid = counts[..., : patterns.BINS["signs"]].sum(axis=-1) / min(2, 127 / self.cell) ** 2
+        valid = counts[..., : patterns.BINS["signs"]].sum(axis=-1) / self._scale**2
         return valid >= 0.5 * boxes[..., 2] * boxes[..., 3]
 
     def sample(self, data: bytes, shape: Pair, count: int, seed: int) -> np.ndarray:
@@ -89,7 +95,7 @@ class WindowMethod:
         return np.vstack([projection.mean, projection.axes.T]).astype("<f4").tobytes()
 
     def areas(self, data: bytes, shape: Pair, transform: bytes) -> np.ndarray:
-        projection, parts = _projection(transform), []
+        projection, parts = _projection(transform), list[np.ndarray]()
         for boxes, (a, b, c, d) in self._windows(data, shape):
             counts = a + b + c + d
             kept = self._is_filled(boxes, counts) | (not parts)  # the whole image always counts
@@ -108,7 +114,7 @@ class WindowMethod:
         return unit(row.astype(float))
 
     def refine(self, table: Table, search: Search, step: Step) -> np.ndarray:
-        """Ridge regression: the direction that scores the first query and relevant areas 1, irrelevant ones 0."""
+        """Ridge regression, to score the first query and the relevant areas 1 and the irrelevant 0."""
         if step.chi is not None or step.delta is not None:
             return unit(step.move(search.query))
         good = np.array([search.first, *search.relevant.values()])
