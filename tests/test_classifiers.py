@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import naive
 import numpy as np
@@ -82,3 +83,14 @@ def test_works_with_scikit_learn(classifier, textures):
     pipeline = clone(make_pipeline(texlib.TextureHistogram(), classifier))
     search = GridSearchCV(pipeline, {"texturehistogram__feature": ["SAC", "LBP/C"]}, cv=2).fit(train, labels)
     assert pickle.loads(pickle.dumps(search)).score(test, labels) > 0.95
+
+
+def test_leave_one_out_holds_no_all_pairs_matrix(rng):
+    model = texlib.GNeighborsClassifier().fit(rng.poisson(9, (6000, 4)), np.arange(6000) % 2)
+    model.predict([[1, 2, 3, 4]])
+    tracemalloc.start()
+    try:
+        model.predict(None)
+        assert tracemalloc.get_traced_memory()[1] < 6000 * 6000 * 8 / 4
+    finally:
+        tracemalloc.stop()

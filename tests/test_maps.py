@@ -50,12 +50,19 @@ def test_lazy_colour_and_stacks(shape, rng):
         ((600, 2100), {"tile": (128, 128), "compression": "zlib", "extratags": [(42113, "s", 0, "7")]}),
         ((600, 90), {"rowsperstrip": 7, "compression": "lzw", "photometric": "miniswhite"}),
         ((600, 90), {"byteorder": ">", "extratags": [(274, "H", 1, 6)]}),
+        ((600, 2100), {"tile": (256, 256)}),
+        ((3, 600, 90), {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}),
+        ((600, 90, 3), {"photometric": "rgb", "compression": "jpeg", "rowsperstrip": 16}),
         ((600, 90, 3), {"photometric": "rgb", "tile": (64, 64)}),
         ((3, 600, 90), {"photometric": "rgb", "planarconfig": "separate"}),
     ],
 )
 def test_read_tiled_equals_read_image(shape, options, rng, tmp_path):
-    tifffile.imwrite(path := tmp_path / "a.tif", rng.integers(0, 99, shape, np.uint16), **options)
+    tifffile.imwrite(
+        path := tmp_path / "a.tif",
+        rng.integers(0, 99, shape, np.uint8 if "jpeg" in options.values() else np.uint16),
+        **options,
+    )
     assert_same(texlib.read_tiled(path).compute(), texlib.read_image(path))
 
 

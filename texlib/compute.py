@@ -51,28 +51,30 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
     if len(items) < 2 or THREADS < 2:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
-    waiting = list(enumerate(items))[::-1]
-
-    def work() -> None:
-        try:
-            while True:
-                try:
-                    position, item = waiting.pop()
-                except IndexError:
-                    return
-                results[position] = function(item)
-        finally:
-            waiting.clear()  # an error or Ctrl-C stops the other threads too
+    # A cancelled helper stays in the pool's queue, so it must refer to nothing but this list.
+    waiting = [(function, item, results, place) for place, item in enumerate(items)][::-1]
 
     # The caller works as well and never waits for a queued helper, so nested calls cannot deadlock.
-    helpers = [_pool(os.getpid()).submit(work) for _ in range(min(THREADS, len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(_work, waiting) for _ in range(min(THREADS, len(items)) - 1)]
     try:
-        work()
+        _work(waiting)
     finally:
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
     return results
+
+
+def _work(waiting: list[tuple]) -> None:
+    try:
+        while True:
+            try:
+                function, item, results, place = waiting.pop()
+            except IndexError:
+                return
+            results[place] = function(item)
+    finally:
+        waiting.clear()  # an error or Ctrl-C stops the other threads too
 
 
 def spans(stop: int, size: int, start: int = 0) -> list[slice]:

@@ -41,7 +41,7 @@ def read_tiled(path: str | os.PathLike, *, page: int = 0, band: int | None = Non
     with tiff_page(path, page) as stored:
         shape, orientation = (stored.imagelength, stored.imagewidth), stored.tags.valueof("Orientation", 1)
         # Blocks hold whole tiles or strips, so none is decoded twice.
-        unit = (stored.tilelength, stored.tilewidth) if stored.is_tiled else (stored.rowsperstrip, shape[1])
+        unit = _segment_shape(stored)
         sizes = (
             CHUNK
             if stored.is_memmappable
@@ -59,13 +59,36 @@ def read_tiled(path: str | os.PathLike, *, page: int = 0, band: int | None = Non
 def _read_block(path: Path, page: int, band: int | None, block_info: Any = None) -> np.ma.MaskedArray:
     rows, columns = (slice(*ends) for ends in block_info[None]["array-location"])
     with tiff_page(path, page) as stored:
-        where = tuple({"Y": rows, "X": columns}.get(axis, slice(None)) for axis in stored.axes)
         if stored.is_memmappable:  # often one strip, which would otherwise be read whole
-            samples = np.array(stored.asarray(out="memmap")[where])
+            planes = stored.asarray(out="memmap", squeeze=False)[:, 0, rows, columns]
         else:
-            samples = tifffile.imread(path, key=page, selection=where)
-        samples = np.moveaxis(samples, 0, -1) if stored.axes[0] == "S" else np.atleast_3d(samples)
+            planes = _decode_segments(stored, rows, columns)
+        samples = np.array(np.moveaxis(planes, 0, -1)).reshape(*planes.shape[1:3], -1)
         return np.ma.MaskedArray(apply_tiff_tags(samples, stored, band), fill_value=0)
+
+
+def _segment_shape(stored: tifffile.TiffPage) -> Pair:
+    return (
+        (stored.tilelength, stored.tilewidth) if stored.is_tiled else (stored.rowsperstrip, stored.imagewidth)
+    )
+
+
+def _decode_segments(stored: tifffile.TiffPage, rows: slice, columns: slice) -> np.ndarray:
+    """A block of whole tiles or strips, of shape (separate samples, rows, columns, interleaved samples)."""
+    (separate, _, height, _, interleaved), (down, across) = stored.shaped, _segment_shape(stored)
+    numbers = np.arange(len(stored.dataoffsets)).reshape(separate, -(-height // down), -1)
+    wanted = numbers[
+        :, rows.start // down : -(-rows.stop // down), columns.start // across : -(-columns.stop // across)
+    ]
+    shape = separate, rows.stop - rows.start, columns.stop - columns.start, interleaved
+    planes, places = np.full(shape, stored.nodata, stored.dtype), wanted.ravel().tolist()
+    offsets, sizes = ([each[k] for k in places] for each in (stored.dataoffsets, stored.databytecounts))
+    for data, number in stored.parent.filehandle.read_segments(offsets, sizes, indices=places):
+        segment, (plane, _, top, left, _), _ = stored.decode(data, number, jpegtables=stored.jpegtables)
+        if segment is not None:  # a sparse file leaves out tiles of no-data
+            part = planes[plane, top - rows.start :, left - columns.start :][:down, :across]
+            part[:] = segment[0, : part.shape[0], : part.shape[1]]
+    return planes
 
 
 def map_texture(

@@ -92,3 +92,8 @@ def test_embedding_leads_the_papers_features(name, least):
 def test_default_index_finds_disturbed_crops():
     scores = table("retrieval_scenes").query("images == 'whole'").set_index("method").score
     assert scores["embedding"] > 70 > scores["GMRF regions"]
+
+
+def test_segment_beats_region_growing():
+    scores = table("segmentation").query("part == 'whole'").set_index("method").accuracy
+    assert scores.filter(like="segment,").min() > 85 > scores["region growing (the paper)"]

@@ -34,8 +34,11 @@ def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_vali
     images, height, width = stack.pixels.shape
     rows, columns = grid_shape((height, width), window, step)
     out = np.empty((images, rows, columns, len(descriptor.names)))
-    down = max(min(256, 32 * step[0]), 2 * window[0]) // step[0]
+    down = max(min(256, 32 * step[0]), window[0]) // step[0]
     across = max(512, 4 * window[1]) // step[1]
+    down, across = (
+        -(-n // -(-n // max(most, 1))) for n, most in ((rows, down), (columns, across))
+    )  # even tiles
     groups = spans(images, BLOCK // (height * width))
 
     def fill(tile: tuple[slice, slice, slice]) -> None:

@@ -35,10 +35,10 @@ def glcm(
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
         grey = _levels(pixels, float(range[0]), float(range[1]), levels)
         tables = _fixed_point_tables(window[0] * window[1], levels)
-        out[:] = 0
-        for k, (down, right) in enumerate(steps.tolist()):
-            first, share = (0, 1 / len(steps)) if average else (5 * k, 1.0)
-            _slide(grey, window, step, down, right, tables, out, first, share)
+        parts = np.zeros((1 if average else len(steps), *out.shape[:3], len(NAMES)))
+        for k, offset in enumerate(steps.tolist()):
+            _slide(grey, window, step, tuple(offset), tables, parts[k % len(parts)])
+        out[:] = parts[0] / len(steps) if average else np.concatenate(parts, axis=-1)
 
     down, across = np.abs(steps).max(axis=0).tolist()
     return Descriptor(names, compute, (down + 1, across + 1))
@@ -73,59 +73,42 @@ def _levels(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndar
 
 
 @kernel
-def _slide(
-    grey: np.ndarray,
-    window: Pair,
-    step: Pair,
-    down: int,
-    right: int,
-    tables: tuple,
-    out: np.ndarray,
-    first: int,
-    share: float,
-) -> None:
-    """Move along each row of windows, counting the columns of pairs that enter and leave."""
-    information, increments, closeness, unit = tables
-    levels, flat, column_length = len(closeness), grey.ravel(), grey.shape[2]
-    cells = np.zeros(levels * levels, np.uint32)
-    height, width, partner = window[0] - abs(down), window[1] - abs(right), right * column_length + down
+def _slide(grey: np.ndarray, window: Pair, step: Pair, offset: Pair, tables: tuple, out: np.ndarray) -> None:
+    """Move along each row of windows, counting the columns of pairs that enter and leave. Adds to ``out``."""
+    (down, right), (information, increments, closeness, unit) = offset, tables
+    length, height, width = grey.shape[2], window[0] - abs(down), window[1] - abs(right)
+    cells = np.zeros(len(closeness) ** 2, np.uint32)
+    pairs = grey.ravel(), right * length + down, height, cells, increments, closeness
+    before = np.empty((grey.shape[1], 6), np.int64)  # the running sums as each column entered
     for image, row in np.ndindex(out.shape[:2]):
-        top = (image * grey.shape[1] + max(-right, 0)) * column_length + row * step[0] + max(-down, 0)
-        sums = empty = (0, 0, 0, 0, 0, 0, 0, 0)
+        top = (image * grey.shape[1] + max(-right, 0)) * length + row * step[0] + max(-down, 0)
+        matrix, sums = (0, 0), (0, 0, 0, 0, 0, 0)
         start = stop = 0  # the columns now counted
-        for column in range(out.shape[2] + 1):
+        for column in range(out.shape[2] + 1):  # the extra turn empties the cells
             left = column * step[1] if column < out.shape[2] else stop
             if left - start >= (width + 1) // 2 and cells.size <= 8 * height * width:
-                cells[:], sums, start, stop = 0, empty, left, left  # quicker than removing most of the pairs
+                cells[:], matrix, start, stop = 0, (0, 0), left, left  # quicker than removing most pairs
             for j in range(start, min(left, stop)):
-                sums = _tally(
-                    flat, top + j * column_length, height, partner, -1, cells, increments, closeness, sums
-                )
+                matrix, _ = _tally(pairs, top + j * length, -1, matrix, sums)
             if column < out.shape[2]:
                 for j in range(max(left, stop), left + width):
-                    sums = _tally(
-                        flat, top + j * column_length, height, partner, 1, cells, increments, closeness, sums
-                    )
+                    for k in range(6):
+                        before[j, k] = sums[k]
+                    matrix, sums = _tally(pairs, top + j * length, 1, matrix, sums)
                 start, stop = left, left + width
-                features = _features(sums, information, unit)
+                features = _features(matrix, sums, before, left, information, unit)
                 for k in range(5):
-                    out[image, row, column, first + k] += share * features[k]
+                    out[image, row, column, k] += features[k]
 
 
 @inline
-def _tally(
-    grey: np.ndarray,
-    top: int,
-    height: int,
-    partner: int,
-    sign: int,
-    cells: np.ndarray,
-    increments: np.ndarray,
-    closeness: np.ndarray,
-    sums: tuple,
-) -> tuple:
-    """Add (``sign`` 1) or remove (-1) one column of pairs. A cell counts a pair of levels in either order."""
-    n, unequal, squares, information, contrast, close, total, total_squares = sums
+def _tally(pairs: tuple, top: int, sign: int, matrix: tuple, sums: tuple) -> tuple:
+    """Add (``sign`` 1) or remove (-1) a column of pairs. A cell counts two levels in either order.
+
+    ``matrix`` holds the two sums that depend on the cells. The other ``sums`` only ever grow.
+    """
+    grey, partner, height, cells, increments, closeness = pairs
+    (squares, information), (n, unequal, contrast, close, total, total_squares) = matrix, sums
     for i in range(top, top + height):
         a, b = np.int64(grey[np.uint64(i)]), np.int64(grey[np.uint64(i + partner)])
         lower = min(a, b)
@@ -135,23 +118,24 @@ def _tally(
         cell = np.uint64(gap * len(closeness) + lower)
         others = np.int64(cells[cell]) - (sign < 0)
         cells[cell] = others + (sign > 0)
-        n += sign
-        unequal += sign * (gap > 0)
         squares += sign * ((2 * others + 1) << (gap == 0))  # equal levels fall twice in one matrix cell
         information += sign * increments[np.uint64(others)]
-        contrast += sign * gap * gap
-        close += sign * closeness[np.uint64(gap)]
-        total += sign * (a + b)
-        total_squares += sign * (a + b) * (a + b)
-    return n, unequal, squares, information, contrast, close, total, total_squares
+        n, unequal, contrast = n + 1, unequal + (gap > 0), contrast + gap * gap
+        total, total_squares = total + a + b, total_squares + (a + b) * (a + b)
+        close = np.int64(np.uint64(close) + np.uint64(closeness[np.uint64(gap)]))  # may wrap, harmlessly
+    return (squares, information), (n, unequal, contrast, close, total, total_squares)
 
 
 @inline
-def _features(sums: tuple, information_of: np.ndarray, unit: float) -> tuple:
-    n, unequal, squares, information, contrast, close, total, total_squares = sums
+def _features(
+    matrix: tuple, sums: tuple, before: np.ndarray, left: int, information: np.ndarray, unit: float
+) -> tuple:
+    n, unequal, contrast = sums[0] - before[left, 0], sums[1] - before[left, 1], sums[2] - before[left, 2]
+    close = np.int64(np.uint64(sums[3]) - np.uint64(before[left, 3]))
+    total, total_squares = sums[4] - before[left, 4], sums[5] - before[left, 5]
     if n == 0:
         return np.nan, np.nan, np.nan, np.nan, np.nan
     along, across = float(n) * total_squares - float(total) ** 2, float(n) * contrast
     correlation = (along - across) / (along + across) if contrast else 1.0
-    entropy = ((information_of[n] - information) / unit + unequal) / n
-    return squares / (2.0 * n * n), contrast / n, correlation, close / (unit * n), entropy
+    entropy = ((information[n] - matrix[1]) / unit + unequal) / n
+    return matrix[0] / (2.0 * n * n), contrast / n, correlation, close / (unit * n), entropy

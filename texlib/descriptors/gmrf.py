@@ -62,7 +62,7 @@ def _describe(
 @inline
 def _aligned(rows: int, width: int) -> np.ndarray:
     """Rows that start on cache lines, an odd number of lines apart, so that they do not evict each other."""
-    width = ((width + 7) // 8 | 1) * 8
+    width = (width + 31) // 32 * 32 + 8
     memory = np.zeros(rows * width + 8)
     skip = -np.int64(memory.ctypes.data) % 64 // 8
     return memory[skip : skip + rows * width].reshape(rows, width)
@@ -95,6 +95,7 @@ def _column_products(
 ) -> None:
     """Column sums of the products of: 1, the pixel, and each pair's sum less twice the pixel."""
     inner = band.shape[1] - 2 * margin
+    padded = (inner + 31) // 32 * 32  # whole vectors, since a scalar remainder costs as much as all the rest
     products[:] = 0
     for row in range(margin, len(band) - margin):
         centre, base = band[row, margin:], origin[margin:]
@@ -106,14 +107,17 @@ def _column_products(
             for j in range(inner):
                 terms[k + 2, j] = (ahead[j] - centre[j]) + (behind[j] - centre[j])
                 terms[0, j] += terms[k + 2, j]  # NaN if any pixel is missing
-        for a in range(1, len(terms)):
-            for j in range(inner):
+        missing = 0
+        for j in range(padded):
+            missing += np.isnan(terms[0, j])
+        for a in range(1, len(terms) if missing else 0):
+            for j in range(padded):
                 terms[a, j] = 0.0 if np.isnan(terms[0, j]) else terms[a, j]
-        for j in range(inner):
+        for j in range(padded):
             terms[0, j] = 0.0 if np.isnan(terms[0, j]) else 1.0
         for a in range(len(terms)):
             for b in range(a, len(terms)):
-                for j in range(inner):
+                for j in range(padded):
                     products[a, b, j] += terms[a, j] * terms[b, j]
 
 

@@ -56,7 +56,10 @@ class Operator:
 def run(operators: Sequence[Operator], stack: Stack) -> tuple[np.ndarray, np.ndarray]:
     """Values and their mask, each of shape (operators, images, height, width)."""
     shape = (len(operators), *stack.pixels.shape)
-    values, mask = np.empty(shape, operators[0].dtype(stack.pixels.dtype)), np.empty(shape, bool)
+    count, dtype = len(operators) * stack.pixels.size, np.dtype(operators[0].dtype(stack.pixels.dtype))
+    # One allocation: malloc keeps a single freed block for the next call, but hands two back to the system.
+    memory = np.empty(count * (dtype.itemsize + 1), np.uint8)
+    values, mask = np.ndarray(shape, dtype, memory), np.ndarray(shape, bool, memory, count * dtype.itemsize)
     for k, operator in enumerate(operators):
         operator.fill(stack, values[k], mask[k])
     return values, mask
