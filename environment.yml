@@ -20,6 +20,7 @@ dependencies:
   - scikit-learn>=1.6
   - scipy>=1.14
   - seaborn-base>=0.13
+  - threadpoolctl>=3.5
   - tifffile>=2025.5.21
   - tqdm>=4.66
   # The notebooks

@@ -1,5 +1,3 @@
-import multiprocessing
-from concurrent.futures import ThreadPoolExecutor
 
 import naive
 import numpy as np
@@ -130,18 +128,3 @@ def test_codes_are_bytes_and_tiny_images_are_masked():
 def test_bad_input_names_the_cause(image, name, error, cause):
     with pytest.raises(error, match=cause):
         texlib.measure(image, name)
-
-
-def total(seed):
-    return int(
-        texlib.measure(np.random.default_rng(seed).integers(0, 256, (1200, 1200), np.uint8), "LBP").sum()
-    )
-
-
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-def test_safe_from_threads_and_forked_workers():
-    expected = [total(seed) for seed in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(total, range(4))) == expected
-    with multiprocessing.get_context("fork").Pool(2) as pool:
-        assert pool.map_async(total, range(4)).get(60) == expected

@@ -5,12 +5,15 @@ Kernels are serial and release the GIL, and a thread pool runs them side by side
 """
 
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -75,6 +78,29 @@ def _work(waiting: list[tuple]) -> None:
             results[place] = function(item)
     finally:
         waiting.clear()  # an error or Ctrl-C stops the other threads too
+
+
+@cache
+def _blas(process: int) -> tuple[threading.Lock, ThreadpoolController, list]:
+    return threading.Lock(), ThreadpoolController().select(user_api="blas"), []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On small matrices, BLAS's threads cost more than they give, and they spin against ours.
+
+    The limit is global, so the last of any overlapping users restores what the first one found.
+    """
+    lock, controller, users = _blas(os.getpid())
+    with lock:
+        users.append(users[0] if users else controller.limit(limits=1))
+    try:
+        yield
+    finally:
+        with lock:
+            limit = users.pop()
+            if not users:
+                limit.restore_original_limits()
 
 
 def spans(stop: int, size: int, start: int = 0) -> list[slice]:

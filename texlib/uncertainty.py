@@ -26,4 +26,4 @@ def rate_interval(
     z = ndtri(0.975)
     centre, spread = rate + z * z / (2 * n), z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2)
     low, high = (centre - spread) / (1 + z * z / n), (centre + spread) / (1 + z * z / n)
-    return 100 * rate, 100 * float(np.clip(low, 0, rate)), 100 * float(np.clip(high, rate, 1))
+    return 100 * float(rate), 100 * float(np.clip(low, 0, rate)), 100 * float(np.clip(high, rate, 1))

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ..compute import spans
+from ..compute import one_blas_thread, spans
 from ..histograms import TextureHistogram
 from ..vectors import vector_pipeline
 
@@ -29,6 +29,7 @@ def make_splits(
     return splits
 
 
+@one_blas_thread()
 def cross_validate(
     feature: Any, pixels: list, truth: np.ndarray, group: np.ndarray, splits: list
 ) -> tuple[np.ndarray, np.ndarray, list[float]]:

@@ -23,6 +23,14 @@ class Comparison(pd.DataFrame):
         Counts by true class (rows) and predicted class.
     notes : list of str
         What was left out, and whether images were split by area.
+
+    Examples
+    --------
+    >>> from texlib import compare_features, datasets
+    >>> images = [datasets.fractal(32, dimension, seed) for dimension in (2.1, 2.9) for seed in range(4)]
+    >>> result = compare_features(images, 4 * ["smooth"] + 4 * ["rough"], features=["SAC"])
+    >>> result.confusion.to_numpy().tolist()
+    [[4, 0], [0, 4]]
     """
 
     _metadata: ClassVar = ["winner_error", "classifier", "predictions", "confusion", "notes"]

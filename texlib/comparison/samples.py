@@ -56,7 +56,7 @@ def gather(images: Any, labels: Any, groups: Any, patch: int | None, folds: int)
     alone = table.groupby("label").group.transform("nunique") == 1
     if groups is not None and alone.any():
         raise ValueError(
-            f"class {table.label[alone].iloc[0]!r} lies in one group, so no fold could test it fairly"
+            f"class '{table.label[alone].iloc[0]}' lies in one group, so no fold could test it fairly"
         )
     if alone.any() or patch is not None:
         side = whole_number("patch", patch, SMALLEST) if patch is not None else _default_patch(table)
@@ -67,7 +67,7 @@ def gather(images: Any, labels: Any, groups: Any, patch: int | None, folds: int)
     )
     if len(usable) < 2 or not (usable >= 2).all():
         cause = (
-            f"class {usable.fillna(0).idxmin()!r} has too few" if len(usable) > 1 else "there is one class"
+            f"class '{usable.fillna(0).idxmin()}' has too few" if len(usable) > 1 else "there is one class"
         )
         raise ValueError(
             "\n".join([f"two classes of two or more usable samples are needed, but {cause}", *notes])

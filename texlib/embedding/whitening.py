@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from ..compute import summing_kernel
+from ..compute import one_blas_thread, summing_kernel
 from . import patterns
 
 DIMENSIONS = 96
@@ -47,6 +47,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.sqrt(np.einsum("...k,...k", vectors, vectors))[..., None], 1e-12)
 
 
+@one_blas_thread()
 def fit(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = _NEIGHBOURS) -> Projection:
     """The directions in which samples differ most, relative to how much one texture differs from itself.
 

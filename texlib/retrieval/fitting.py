@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compute import spans, threaded
+from ..compute import one_blas_thread, spans, threaded
 from ..embedding.whitening import FIT_SAMPLES
 from .store import Entry, Store
 
@@ -24,6 +24,7 @@ def fit(store: Store, method: Any, entries: list[Entry]) -> bytes:
     return method.fit(np.concatenate(list(with_data(store, sample, chosen).values())))
 
 
+@one_blas_thread()
 def with_data(store: Store, function: Any, entries: list[Entry]) -> dict[int, Any]:
     """``function(entry, data)`` by id, on all cores, for the images that are still stored."""
 

@@ -40,7 +40,16 @@ class Hits(Sequence[Hit]):
     """The best images, nearest first, as `Hit` tuples. A notebook shows them as thumbnails.
 
     Hits keep the index's contents as they were at the search, so `refine` ranks the same images.
-    See `TextureIndex` for an example.
+
+    Examples
+    --------
+    >>> from texlib.datasets import builtin_scenes
+    >>> from texlib.experiments.search import indexed
+    >>> photos = builtin_scenes()
+    >>> with indexed(photos, method="gmrf") as index:
+    ...     hits = index.search(photos["coins"], top=3)
+    >>> hits[0].box, hits.to_frame().shape
+    ((0, 0, 303, 384), (3, 6))
     """
 
     def __init__(self, table: Table, search: Search, top: int) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..compute import one_blas_thread
 from ..images import Image, as_array, as_stack, whole_number
 from .boundaries import sharpen
 from .evidence import cell_numbers, cell_vectors, pixel_codes, ranks, spread
@@ -50,6 +51,7 @@ def segment(image: Image, n_segments: int | None = None, *, marks: Any = None) -
     return follow(Recipe(), image, n_segments, marks)
 
 
+@one_blas_thread()
 def follow(recipe: Recipe, image: Image, n_segments: int | None = None, marks: Any = None) -> np.ndarray:
     """`segment` with other settings."""
     count = None if n_segments is None else whole_number("n_segments", n_segments, 1, MAX_SEGMENTS)

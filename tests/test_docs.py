@@ -1,0 +1,32 @@
+import inspect
+import re
+from pathlib import Path
+
+import pytest
+
+import texlib
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_readme_example_prints_what_it_says(capsys):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[1]
+    exec(example, {})
+    assert capsys.readouterr().out.splitlines() == re.findall(r"^print\(.*  # (.*)$", example, re.MULTILINE)
+
+
+@pytest.mark.parametrize("module", [texlib, texlib.datasets, texlib.plots])
+def test_every_public_call_has_an_example(module):
+    calls = {name: value for name in module.__all__ if callable(value := getattr(module, name))}
+    bare = {name for name, value in calls.items() if ">>>" not in (inspect.getdoc(value) or "")}
+    assert calls and bare <= {"DatasetUnavailable"}
+
+
+def test_links_lead_to_files():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")]
+    links = [
+        (page, link)
+        for page in pages
+        for link in re.findall(r"\]\(([\w./-]+\.\w+)\)", page.read_text("utf-8"))
+    ]
+    assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
