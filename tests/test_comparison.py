@@ -111,6 +111,11 @@ def test_names_stay_text(folder, tmp_path):
     with pytest.warns(UserWarning):
         result = texlib.compare_features(folder, features={"<i>": "LBP"})
     assert "<b>" not in result._repr_html_() and "<i>" not in result._repr_html_()
+    for table in result.confusion, result.predictions.head(99):
+        assert (
+            table._repr_html_().startswith('<div class="mathjax_ignore')
+            and "&lt;b&gt;x" in table._repr_html_()
+        )
     plot = plots.confusions({r"$\nonsense$": result.confusion}, result.confusion.index)
     assert plot.encoded().startswith(b"\x89PNG")  # as a formula, the title would raise
     labels = plot.panels[0].get_xticklabels()

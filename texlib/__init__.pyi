@@ -16,8 +16,8 @@ from .features import FEATURE_PAIRS as FEATURE_PAIRS
 from .features import SINGLE_FEATURES as SINGLE_FEATURES
 from .histograms import Quantizer as Quantizer
 from .histograms import TextureHistogram as TextureHistogram
-from .maps import map_texture as map_texture
-from .maps import read_tiled as read_tiled
+from .maps.blocks import read_tiled as read_tiled
+from .maps.writing import map_texture as map_texture
 from .normalization import normalize as normalize
 from .operators import circular_lbp as circular_lbp
 from .operators import completed_lbp as completed_lbp

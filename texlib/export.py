@@ -1,9 +1,20 @@
-"""Write tables that are safe to open in a spreadsheet."""
+"""Tables in which users' names stay text, in notebooks and in spreadsheets."""
 
 import os
 from typing import Any
 
 import pandas as pd
+
+
+class TextTable(pd.DataFrame):
+    """A DataFrame that stops a notebook from typesetting a name such as ``$a_b$`` as a formula."""
+
+    @property
+    def _constructor(self) -> type:
+        return TextTable
+
+    def _repr_html_(self) -> str:
+        return f'<div class="mathjax_ignore tex2jax_ignore">{super()._repr_html_()}</div>'
 
 
 def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None = None) -> None:

@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from ..descriptors import METHODS
+from ..export import TextTable
 from ..features import FEATURE_PAIRS, SINGLE_FEATURES
 from ..images import whole_number
 from ..jobs import for_each
@@ -105,8 +106,10 @@ def compare_features(
         *vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1)
     )
     result.classifier.fit(pixels, samples.label.to_numpy())
-    result.predictions = samples.assign(fold=fold, predicted=classes[predicted[best]], doubt=doubt[best])
-    counts = pd.crosstab(result.predictions.label, result.predictions.predicted)
+    result.predictions = TextTable(samples).assign(
+        fold=fold, predicted=classes[predicted[best]], doubt=doubt[best]
+    )
+    counts = TextTable(pd.crosstab(result.predictions.label, result.predictions.predicted))
     result.confusion, result.notes = (
         counts.reindex(columns=counts.index.rename("predicted"), fill_value=0),
         notes,

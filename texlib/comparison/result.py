@@ -3,10 +3,10 @@
 import html
 from typing import ClassVar
 
-import pandas as pd
+from ..export import TextTable
 
 
-class Comparison(pd.DataFrame):
+class Comparison(TextTable):
     """The result of `compare_features`: ``feature``, ``error``, ``low`` and ``high`` in per cent, best first.
 
     Attributes
@@ -44,5 +44,7 @@ class Comparison(pd.DataFrame):
         return "\n".join([repr(self.round(1)), *self._summary()])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._summary())
-        return f'<div class="tex2jax_ignore mathjax_ignore">{self.round(1).to_html()}{notes}</div>'
+        notes = "".join(
+            f'<p class="mathjax_ignore tex2jax_ignore">{html.escape(n)}</p>' for n in self._summary()
+        )
+        return self.round(1)._repr_html_() + notes

@@ -87,9 +87,9 @@ class Hits(Sequence[Hit]):
 
     def to_frame(self) -> "pd.DataFrame":
         """One row an image: ``path``, ``distance``, ``top``, ``left``, ``height`` and ``width``."""
-        import pandas as pd
+        from ..export import TextTable
 
-        return pd.DataFrame(self._hits, columns=list(Hit._fields))
+        return TextTable(self._hits, columns=list(Hit._fields))
 
     def refine(
         self,
