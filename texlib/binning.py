@@ -29,9 +29,8 @@ def add_digit(values: np.ndarray, cuts: np.ndarray, bins: np.ndarray) -> None:
         step, table = _compare, np.full((len(cuts) + 7) // 8 * 8, np.inf)
         table[: len(cuts)] = cuts
         if values.dtype.kind != "f" and len(cuts) and cuts[0] >= np.iinfo(values.dtype).min:
-            table = np.floor(table.clip(max=np.iinfo(values.dtype).max)).astype(
-                values.dtype
-            )  # more per vector
+            # Cuts in the values' own type fit more to a vector.
+            table = np.floor(table.clip(max=np.iinfo(values.dtype).max)).astype(values.dtype)
     else:
         step, table = _bisect, np.full(1 << len(cuts).bit_length(), np.inf)
         table[: len(cuts)] = cuts

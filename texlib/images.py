@@ -99,6 +99,14 @@ def as_array(image: Image, color: bool = False) -> np.ndarray:
     return array
 
 
+def as_image(image: Image, color: bool = False) -> np.ndarray:
+    """`as_array` for exactly one grey or colour image, which keeps its colour."""
+    array = as_array(image, color)
+    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and is_colour(array))):
+        raise ValueError(f"expected one grey or colour image; got an array of shape {array.shape}")
+    return array
+
+
 def as_stack(image: Image, one: bool = False) -> Stack:
     """Check an image or a stack of images (unless ``one``), and turn colour into grey."""
     if isinstance(image, Stack):

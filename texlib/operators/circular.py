@@ -47,7 +47,7 @@ def ring(
         return (Operator(compute, footprint, lambda _: np.uint8, lambda: np.arange(2)),)
     if not is_pattern:
         return (Operator(compute, footprint),)
-    largest = {"riu2": points + 1, "u2": points * (points - 1) + 2}.get(str(mapping), 2**points - 1)
+    largest = possible_codes(points, mapping)[-1] if mapping in ("riu2", "u2") else 2**points - 1
     return (
         Operator(
             compute,

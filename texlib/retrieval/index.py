@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..folders import find_images
-from ..images import Image, as_array, is_colour, is_path, whole_number
+from ..images import Image, as_image, is_path, whole_number
 from ..jobs import for_each
 from ..reading import read_image
 from .feedback import Search
@@ -157,7 +157,7 @@ class TextureIndex:
             The part of the image to look for, at least 32×32. By default all of it.
         top : int
         """
-        area = _crop(as_array(image, self._method.color), box)
+        area = _crop(as_image(image, self._method.color), box)
         table = self._table
         if table is None or table.revision != self._store.get("revision"):
             table = self._table = Table(self._store, self._method, table)
@@ -184,8 +184,6 @@ def _read(path: str, method: Any) -> tuple | str:
 
 
 def _crop(image: np.ndarray, box: Any) -> np.ndarray:
-    if image.ndim != 2 + is_colour(image) or image.ndim > 3:
-        raise ValueError(f"expected one grey or colour image; got an array of shape {image.shape}")
     if box is not None:
         if np.shape(box) != (4,):
             raise ValueError(f"box must be (top, left, height, width), not {box!r}")

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageDraw
 
 from ..compute import threaded
-from ..images import as_array, is_colour, is_path
+from ..images import as_image, is_path
 from ..reading import read_image, upright
 
 SIZE = 160  # screen pixels on the longer side of a result
@@ -44,9 +44,7 @@ def thumbnail(image: Any, size: int = SIZE) -> Thumbnail:
     """An upright 8-bit RGB picture of a path or an array, ``size`` pixels on its longer side."""
     if is_path(image):
         return _from_file(os.fspath(image), size, os.stat(image).st_mtime_ns)
-    array = as_array(image)
-    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and is_colour(array))):
-        raise ValueError(f"expected one grey or colour image; got an array of shape {array.shape}")
+    array = as_image(image)
     step = max(1, max(array.shape[:2]) // (4 * size))
     return _fitted(_eight_bits(array[::step, ::step]), array.shape[:2], size)
 
