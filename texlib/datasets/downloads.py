@@ -1,48 +1,43 @@
-"""Download, verify and load the data sets.
+"""Download and load the data sets. pooch does the retrying, verifying and unpacking."""
 
-Each set is a file in ``checksums/``. A line ``@ address [checksum]`` says where the files listed below it
-come from: one by one if the address holds ``{file}``, and otherwise from an archive with that checksum.
-The other lines are ``file [checksum]``.
-"""
-
-import hashlib
 import os
-import re
 import tarfile
 import tempfile
+import warnings
 import zipfile
-from collections.abc import Iterable, Iterator
-from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from collections import deque
+from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
+import pooch
+from tqdm.auto import tqdm
 
 from ..folders import find_images
 from ..reading import read_image
+from .catalogue import Download, entries, stem_of
 
-CHECKSUMS = Path(__file__).with_name("checksums")
-TIMEOUT = (3, 10)  # seconds to connect, and of silence afterwards
+TIMEOUT = (5, 15)  # seconds to connect, and of silence afterwards
+RETRIES = 2  # pooch waits a second longer before each
+GIVE_UP_AFTER = 3  # files that fail in a row: the host is then out of reach, and the rest would only wait
 
 
 class DatasetUnavailable(OSError):
-    """A data set is not on disk and could not be downloaded."""
+    """Some images of a data set are not on disk and could not be downloaded."""
 
 
-class _Source(NamedTuple):
-    address: str
-    checksum: str
-    files: dict[str, str]  # name -> checksum, empty where the archive's covers it
-
-
-def fetch(name: str) -> Path:
-    """Return the folder of a data set, first downloading and verifying any file it lacks.
+def fetch(name: str, stems: Iterable[str] | None = None) -> Path:
+    """Return the folder of a data set, first downloading those of the wanted images that it lacks.
 
     The folder is under ``TEXLIB_DATA`` (default ``data``). ``TEXLIB_OFFLINE=1`` forbids downloads.
-    Files already there are recognised by stem, in any image format, and are not verified again.
+    Files already there are recognised by stem, in any image format. An image that its publisher has
+    replaced is accepted, and `changed` names it.
 
     Parameters
     ----------
     name : {"brodatz", "sipi", "leather", "paint", "kth-tips", "outex-mosaics", "bsds-scenes"}
+    stems : iterable of str, optional
+        File names without their extension ("material/stem" for kth-tips). By default all.
 
     Returns
     -------
@@ -52,44 +47,67 @@ def fetch(name: str) -> Path:
     Raises
     ------
     DatasetUnavailable
-        At the first failure, saying why and how to supply the set.
+        Naming a file that kept failing, and why. What did arrive is kept.
 
     Examples
     --------
-    >>> fetch("brodatz").name  # doctest: +SKIP
+    >>> fetch("brodatz", ["D57"]).name  # doctest: +SKIP
     'brodatz'
     """
-    sources = _sources(name)
-    folder = Path(os.environ.get("TEXLIB_DATA") or "data").expanduser().resolve() / name
+    wanted, folder = entries(name, stems), _folder(name)
     present = _files_by_stem(folder)
-    for source in sources:
-        missing = [file for file in source.files if _stem(file) not in present]
-        if not missing:
-            continue
-        try:
-            if os.environ.get("TEXLIB_OFFLINE", "0") not in ("", "0"):
-                raise OSError("TEXLIB_OFFLINE forbids downloads")
-            _download(source, missing, folder)
-        except (OSError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
-            raise DatasetUnavailable(
-                f"The data set {name!r} is missing or incomplete, and was not downloaded: {error}. "
-                f"To supply it, put its files (such as {missing[0]}, from "
-                f"{source.address.format(file=missing[0])}) in {folder}, "
-                f"or set TEXLIB_DATA to a folder that holds {name}/. See docs/data.md."
-            ) from error
+    downloads = list(dict.fromkeys(entry.download for stem, entry in wanted.items() if stem not in present))
+    if os.environ.get("TEXLIB_OFFLINE", "0") in ("", "0"):
+        failures = _download_all(name, downloads)
+    else:
+        failures = dict.fromkeys(downloads, "TEXLIB_OFFLINE forbids downloads")
+    present = _files_by_stem(folder)
+    if missing := [entry for stem, entry in wanted.items() if stem not in present]:
+        first = next((entry for entry in missing if entry.download in failures), missing[0])
+        others = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
+        raise DatasetUnavailable(
+            f"The data set {name!r} lacks {first.file}{others}. Getting {first.download.address} failed: "
+            f"{failures.get(first.download, 'the archive does not hold that file')}. Try again, put the "
+            f"files in {folder}, or set TEXLIB_DATA to a folder that holds {name}/ (see docs/data.md)."
+        )
     return folder
 
 
+def changed(name: str, stems: Iterable[str] | None = None) -> list[str]:
+    """Name the files on disk that differ from those behind the published results.
+
+    The arguments are those of `fetch`. A copy in another format has no known checksum, and is trusted.
+
+    Examples
+    --------
+    >>> changed("leather")  # doctest: +SKIP
+    ['leather_white_diff_1k.jpg']
+    """
+    wanted, folder = entries(name, stems).values(), _folder(name)
+    checksums = {entry.download.name: entry.download.checksum for entry in wanted}
+    checksums |= {entry.file: entry.checksum for entry in wanted}
+    on_disk = {file: checksum for file, checksum in checksums.items() if (folder / file).is_file()}
+    return [
+        file for file, checksum in on_disk.items() if not pooch.hashes.hash_matches(folder / file, checksum)
+    ]
+
+
+def change_notice(name: str, files: list[str]) -> str:
+    shown = ", ".join(files[:4]) + (f" and {len(files) - 4} more" if len(files) > 4 else "")
+    return (
+        f"The data set {name!r} has changed since the results were published ({shown}). "
+        "The new version is used, so figures that depend on it may differ."
+    )
+
+
 def load(name: str, stems: Iterable[str] | None = None, color: bool = False) -> dict[str, np.ndarray]:
-    """Read the images of a data set, fetching it if need be.
+    """Read images of a data set, fetching them if need be, with a warning if any has `changed`.
 
     Parameters
     ----------
-    name : str
-        As for `fetch`.
-    stems : iterable of str, optional
-        File names without their extension ("material/stem" for kth-tips), in the order wanted.
-        By default all, ground truth included, in natural order: D1, D2, ... D10.
+    name, stems : as for `fetch`
+        Images come in the order of ``stems``. By default that is all, ground truth included, in natural
+        order: D1, D2, ... D10.
     color : bool
         Return RGB instead of grey.
 
@@ -102,85 +120,82 @@ def load(name: str, stems: Iterable[str] | None = None, color: bool = False) -> 
     >>> load("brodatz", ["D57"])["D57"].shape  # doctest: +SKIP
     (640, 640)
     """
-    known = sorted((_stem(file) for source in _sources(name) for file in source.files), key=_natural_key)
-    wanted = known if stems is None else [stems] if isinstance(stems, str) else list(stems)
-    if unknown := [stem for stem in wanted if stem not in known]:
-        raise ValueError(f"{name!r} has no image {unknown[0]!r}; its stems are {known[0]!r} to {known[-1]!r}")
-    files = _files_by_stem(fetch(name))
+    wanted = list(entries(name, stems))
+    files = _files_by_stem(fetch(name, wanted))
+    if replaced := changed(name, wanted):
+        warnings.warn(change_notice(name, replaced), stacklevel=2)
     return {stem: read_image(files[stem], color=color) for stem in wanted}
 
 
-def _sources(name: str) -> list[_Source]:
-    names = sorted(path.stem for path in CHECKSUMS.glob("*.txt"))
-    if name not in names:
-        raise ValueError(f"unknown data set {name!r}; choose from {', '.join(names)}")
-    sources = []
-    for line in (CHECKSUMS / f"{name}.txt").read_text(encoding="utf-8").splitlines():
-        item, _, checksum = line.removeprefix("@ ").partition(" ")
-        if line.startswith("@ "):
-            sources.append(_Source(item, checksum, {}))
-        else:
-            sources[-1].files[item] = checksum
-    return sources
+def _download_all(name: str, downloads: list[Download]) -> dict[Download, str]:
+    """Return why each failure happened. One that fails goes to the back, to outlast a bad spell."""
+    queue, in_a_row = deque(downloads), 0
+    failures: dict[Download, str] = {}
+    with tqdm(desc=f"Downloading {name}", total=len(queue), delay=1) as progress:
+        while in_a_row < min(GIVE_UP_AFTER, len(queue)):
+            download = queue.popleft()
+            try:
+                _download(name, download)
+            except (OSError, ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+                failures[download], in_a_row = str(error), in_a_row + 1
+                queue.append(download)
+            else:
+                failures.pop(download, None)
+                in_a_row = 0
+                progress.update()
+    return failures
 
 
-def _download(source: _Source, files: list[str], folder: Path) -> None:
-    """Files take their names only once whole and verified, so a file that is there can be trusted."""
+def _download(name: str, download: Download) -> None:
+    """Files take their names only once they are whole, so a file that is there can be used."""
+    folder = _folder(name)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as staging:
-        download, verified = Path(staging, "download"), Path(staging, "verified")
-        for file, content in _contents(source, files, download):
-            _verify(file, content, source.files[file])
-            verified.write_bytes(content)
+        try:
+            paths = _retrieve(download, staging)
+        except ValueError:  # every try had another checksum, so the publisher has replaced the file
+            paths = _retrieve(download._replace(checksum=None), staging)
+        present = _files_by_stem(folder)
+        arrived = {
+            entry.file: path
+            for stem, entry in entries(name).items()
+            if entry.download == download and stem not in present
+            for path in paths
+            if path.as_posix().endswith(f"/{entry.file}")  # an archive's own outer folders are dropped
+        }
+        for path in arrived.values():
+            read_image(path)  # a login page or a damaged file is no new version
+        # An archive is kept as well, for `changed` to check.
+        for file, path in ({download.name: Path(staging, download.name)} | arrived).items():
             (folder / file).parent.mkdir(exist_ok=True)
-            verified.replace(folder / file)
+            path.replace(folder / file)
 
 
-def _contents(source: _Source, files: list[str], download: Path) -> Iterator[tuple[str, bytes]]:
-    import pooch  # slow to import, and not needed once the data is there
-
-    get = pooch.HTTPDownloader(timeout=TIMEOUT)
-    if "{file}" in source.address:
-        for file in files:
-            get(source.address.format(file=file), download, None)
-            yield file, download.read_bytes()
-        return
-    get(source.address, download, None)
-    _verify(source.address, download.read_bytes(), source.checksum)
-    wanted = set(files)
-    for member, content in _members(download, is_zip=source.address.endswith(".zip")):
-        # The archive's own outer folders are dropped, and its names are never used as paths.
-        for file in [file for file in wanted if f"/{member}".endswith(f"/{file}")]:
-            wanted.remove(file)
-            yield file, content
-    if wanted:
-        raise OSError(f"{source.address} does not hold {min(wanted)}")
+def _retrieve(download: Download, staging: str) -> list[Path]:
+    """The downloaded image, or the members of the downloaded archive."""
+    pooch.get_logger().setLevel("WARNING")
+    store = pooch.Pooch(
+        staging, "", {download.name: download.checksum}, {download.name: download.address}, RETRIES
+    )
+    unpack = {".zip": pooch.Unzip(), ".tar": _untar}.get(Path(download.name).suffix)
+    result = store.fetch(download.name, unpack, pooch.HTTPDownloader(timeout=TIMEOUT))
+    return [Path(path) for path in (result if unpack else [result])]
 
 
-def _members(archive: Path, is_zip: bool) -> Iterator[tuple[str, bytes]]:
-    if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            yield from ((name, zipped.read(name)) for name in zipped.namelist())
-    else:
-        with tarfile.open(archive) as tar:
-            yield from ((member.name, file.read()) for member in tar if (file := tar.extractfile(member)))
+def _untar(archive: str, action: str, store: pooch.Pooch) -> list[str]:
+    # Before Python 3.12, pooch lets an archive write outside its folder, and a changed one is unverified.
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if not (member.isfile() or member.isdir()) or member.name[0] == "/" or ".." in member.name:
+                raise OSError(f"the archive holds the unsafe entry {member.name!r}")
+    return list(pooch.Untar()(archive, action, store))
 
 
-def _verify(name: str, content: bytes, checksum: str) -> None:
-    algorithm, _, expected = checksum.partition(":")
-    if checksum and hashlib.new(algorithm, content, usedforsecurity=False).hexdigest() != expected:
-        raise OSError(f"{name} does not match its {algorithm} checksum")
+def _folder(name: str) -> Path:
+    return Path(os.environ.get("TEXLIB_DATA") or "data").expanduser().resolve() / name
 
 
 def _files_by_stem(folder: Path) -> dict[str, Path]:
     paths = find_images(folder) if folder.is_dir() else []
     filled = (path for path in paths if path.is_file() and path.stat().st_size)
-    return {_stem(path.relative_to(folder).as_posix()): path for path in filled}
-
-
-def _stem(file: str) -> str:
-    return str(PurePosixPath(file).with_suffix(""))
-
-
-def _natural_key(stem: str) -> list[str | int]:
-    return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", stem)]
+    return {stem_of(path.relative_to(folder).as_posix()): path for path in filled}

@@ -10,20 +10,23 @@ MAX_REGIONS = 8
 Shape = int | tuple[int, int]
 
 
-def fractal(shape: Shape, dimension: float, seed: int = 0) -> np.ndarray:
-    """Make a fractal surface by spectral synthesis, with power proportional to f^-(8 - 2 dimension).
+def fractal(shape: Shape, dimension: float, seed: int = 0, method: str = "spectral") -> np.ndarray:
+    """Make a fractal surface.
 
     Parameters
     ----------
     shape : int or (height, width)
     dimension : float
-        From 2 (smooth) to 3 (rough).
+        D, from 2 (smooth) to 3 (rough).
     seed : int
+    method : {"spectral", "midpoint"}
+        ``spectral`` filters noise to a power proportional to f^-(8 - 2D). ``midpoint`` displaces the
+        midpoints of ever finer squares and diamonds, by noise proportional to their size^(3 - D).
 
     Returns
     -------
     float64 ndarray of shape (height, width)
-        Periodic, of mean 0 and deviation 1.
+        Of mean 0 and deviation 1.
 
     Examples
     --------
@@ -32,10 +35,33 @@ def fractal(shape: Shape, dimension: float, seed: int = 0) -> np.ndarray:
     """
     if not 2 <= dimension <= 3:
         raise ValueError(f"dimension must be from 2 to 3, got {dimension}")
+    if method not in ("spectral", "midpoint"):
+        raise ValueError(f"method must be 'spectral' or 'midpoint', not {method!r}")
     frequency = np.hypot(*frequencies(shape))
-    frequency[0, 0] = np.inf  # no power in the mean
-    field = filtered_noise(frequency ** (dimension - 4), seed)
+    if method == "spectral":
+        frequency[0, 0] = np.inf  # no power in the mean
+        field = filtered_noise(frequency ** (dimension - 4), seed)
+    else:
+        height, width = frequency.shape
+        field = _displaced_midpoints(max(height, width), 3 - dimension, seed)[:height, :width]
+        field = field - field.mean()
     return field / field.std()
+
+
+def _displaced_midpoints(side: int, hurst: float, seed: int) -> np.ndarray:
+    """The diamond-square construction on a torus, doubled until it is at least ``side`` wide."""
+    rng, field, deviation = np.random.default_rng(seed), np.zeros((1, 1)), 1.0
+    while len(field) < side:
+        corners, field = field, np.empty((2 * len(field), 2 * len(field)))
+        noise = deviation * rng.standard_normal((3, *corners.shape))
+        across, down = corners + np.roll(corners, -1, 1), corners + np.roll(corners, -1, 0)
+        centres = (across + np.roll(across, -1, 0)) / 4 + noise[0]
+        noise *= 2 ** (-hurst / 2)  # a diamond is smaller than its square by √2
+        field[::2, ::2], field[1::2, 1::2] = corners, centres
+        field[::2, 1::2] = (across + centres + np.roll(centres, 1, 0)) / 4 + noise[1]
+        field[1::2, ::2] = (down + centres + np.roll(centres, 1, 1)) / 4 + noise[2]
+        deviation *= 2**-hurst
+    return field
 
 
 def gmrf(shape: Shape, weights: Mapping[tuple[int, int], float], seed: int = 0) -> np.ndarray:
