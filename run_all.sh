@@ -27,9 +27,18 @@ fail() {
     exit 1
 }
 
-is_recent() {
-    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+# Whether requirements.lock has wheels for this interpreter; .ci/versions checks the same ranges.
+is_supported() {
+    "$1" -c '
+import platform, sys, sysconfig
+
+intel_mac = sys.platform == "darwin" and platform.machine() == "x86_64"
+usual = sys.implementation.name == "cpython" and not sysconfig.get_config_var("Py_GIL_DISABLED")
+sys.exit(not (usual and (3, 11) <= sys.version_info[:2] <= (3, 13 if intel_mac else 14)))' 2>/dev/null
 }
+
+other_ways="Or let conda supply Python and the packages:
+  conda env create -f environment.yml && conda activate texlib && ./run_all.sh"
 
 # Sets $python to the active interpreter if it has this checkout and the tools.
 # An active .venv is left to use_venv, which keeps it in step with the lock file.
@@ -52,28 +61,34 @@ print(sys.executable)'
 }
 
 create_venv() {
-    for name in python3 python python3.13 python3.12 python3.11 python3.14; do
-        if is_recent "$name"; then
+    for name in python3 python python3.14 python3.13 python3.12 python3.11; do
+        if is_supported "$name"; then
             "$name" -m venv --clear "$venv" ||
                 fail "$name could not make .venv. On Debian or Ubuntu, install python3-venv."
             return
         fi
     done
-    fail "found no Python 3.11 or later on PATH. Install one, or use conda with environment.yml."
+    fail "the pinned packages need Python 3.11 to 3.14 (to 3.13 on an Intel Mac), and none is on PATH.
+Install python3.13 beside the one you have: from python.org, or with 'uv python install 3.13'.
+$other_ways"
 }
 
 use_venv() {
     python=$venv/bin/python
-    is_recent "$python" || create_venv
+    is_supported "$python" || create_venv
     # The stamp is written last, so an interrupted installation is taken up again.
     stamp="$root $(cat "$root/requirements.lock" "$root/pyproject.toml" | cksum)"
     [ "$(cat "$venv/stamp" 2>/dev/null)" = "$stamp" ] && return
     echo "Installing requirements.lock into $venv; the first time takes a few minutes." >&2
     rm -f "$venv/stamp"
     "$python" -m pip --version >/dev/null 2>&1 || "$python" -m ensurepip >/dev/null 2>&1 || create_venv
-    "$python" -m pip install --quiet --requirement "$root/requirements.lock" &&
+    "$python" -m pip install --quiet --only-binary :all: --requirement "$root/requirements.lock" &&
         "$python" -m pip install --quiet --no-deps --editable "$root" ||
-        fail "the installation failed (see above). Run the same command again to resume."
+        fail "the installation failed (see above). If the network failed, the same command resumes it.
+If pip found no matching distribution while online, this system is too old or too rare for the pinned wheels,
+and trying again will not help. Install the project into an environment of your own, and activate that:
+  pip install --editable '.[notebooks,dask,test]'
+$other_ways"
     echo "$stamp" >"$venv/stamp"
 }
 
