@@ -22,23 +22,32 @@ def test_regions_keep_to_their_side_and_report_their_statistics(halves):
         np.testing.assert_allclose(variance, texels[members].var(axis=0), atol=1e-12)
 
 
-@pytest.mark.parametrize("rule", ["prose", "literal"])
+@pytest.mark.parametrize("rule", ["prose", "interior", "nearest", "literal"])
 def test_seeds_equal_naive_twin(rule, halves):
-    texels, threshold = texlib.describe(halves), 0.2 if rule == "prose" else 1.0
+    texels, threshold = texlib.describe(halves), {"literal": 1.0, "nearest": 0.05}.get(rule, 0.2)
     expected = np.zeros(texels.shape[:2], bool)
-    for row, column in np.ndindex(9, 17):
-        block = texels[row : row + 3, column : column + 3].reshape(9, 7)
-        distances = [naive.texel_distance(block[4], other) for other in np.delete(block, 4, axis=0)]
-        limit = threshold if rule == "prose" else min(distances) * (1 + threshold)
-        expected[row + 1, column + 1] = max(distances) <= limit
+    for here in np.ndindex(expected.shape):
+        around = [other for other in np.ndindex(expected.shape) if abs(np.subtract(other, here)).max() == 1]
+        distances = [naive.texel_distance(texels[here], texels[other]) for other in around]
+        expected[here] = {
+            "prose": max(distances) <= threshold,
+            "interior": max(distances) <= threshold and len(around) == 8,
+            "nearest": min(distances) <= threshold,
+            "literal": max(distances) <= min(distances) * (1 + threshold),
+        }[rule]
     assert expected.any() and np.array_equal(grow(texels, threshold, rule).seeds, expected)
+
+
+def test_diffusion_between_neighbours_follows_a_slow_drift():
+    texels = np.ones((3, 9, 7)) * 1.1 ** np.arange(9)[:, None]
+    assert len(grow(texels).means) > 1 and (grow(texels, diffusion="neighbour").labels == 0).all()
 
 
 def test_a_region_is_what_connects_to_its_seed_within_the_threshold():
     texels = np.ones((3, 9, 7)) * np.array([1, 1, 1, 1.1, 1.2, 1.3, 5, 1, 1])[:, None]
     near = np.array([[naive.texel_distance(texels[1, 1], t) <= 0.2 for t in row] for row in texels])
     assert np.array_equal(grow(texels).labels == 0, label(near)[0] == 1)
-    assert (grow(texels).labels[:, 6:] == -1).all() and (grow(texels, leftovers=True).labels >= 0).all()
+    assert (grow(texels).labels[:, 6] == -1).all() and (grow(texels, leftovers=True).labels >= 0).all()
 
 
 def test_flat_image_is_one_region_and_missing_texels_join_none():

@@ -7,10 +7,10 @@ from unittest import mock
 
 import nbformat
 import pytest
+from loopback import gif
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from texlib import datasets
-from texlib.runner import notebooks
+from texlib.runner import findings, notebooks
 from texlib.runner.__main__ import main
 
 PARAMETERS = 'size = 4\nlabel: str = "a"  # such as label="b"\nbins = [2]\nrate = 0.5'
@@ -60,16 +60,15 @@ def committed(root):
     return {path: path.read_bytes() for path in [*root.glob("notebooks/*"), *root.glob("figures/*")]}
 
 
-@pytest.fixture
-def no_data(monkeypatch):
-    fetch = mock.Mock(side_effect=datasets.DatasetUnavailable("Put it in <data>."))
-    monkeypatch.setattr(datasets, "fetch", fetch)
-    return fetch
+def page(root, name):
+    return (root / f"build/html/{name}.html").read_text(encoding="utf-8")
 
 
 def test_full_run_publishes_the_same_clean_copy_twice(root):
     prose = "# A < B\n\n$x_1^2$, [next](02_b.ipynb#Top), [docs](../docs/a.md)\n\n$$\\frac{a}{b}$$"
     path = write(root, "01_a", code(SAVE), code(NOISY), code("print(6 * 7070)", "private"), prose=prose)
+    (root / "docs").mkdir()
+    (root / "docs/a.md").write_text("# Guide\n\n[back](../notebooks/01_a.ipynb), [code](../texlib/x.py)")
     run(root)
     first = committed(root)
     run(root)
@@ -82,14 +81,16 @@ def test_full_run_publishes_the_same_clean_copy_twice(root):
     assert set(still.data) == {"text/html", "text/plain"}
     assert result.data == {"text/plain": "<object>"}
     assert cells[4].outputs == []
-    assert not re.search(r'papermill|widget-state|"execution"|"version"', path.read_text())
+    assert not re.search(r'papermill|texlib_run|widget-state|"execution"|"version"', path.read_text())
     subprocess.run([sys.executable, "-m", "ruff", "format", "--check", "--line-length=110", path], check=True)
 
-    page = (root / "build/html/01_a.html").read_text(encoding="utf-8")
-    for text in "42420", "<b>still</b>", "<msubsup>", "<mfrac>", '"02_b.html#Top"', '"../../docs/a.md"':
-        assert text in page
-    assert not re.search(r"<script|<link|@import|url\(.?http", page)
-    assert ">A &lt; B</a>" in (root / "build/html/index.html").read_text()
+    html = page(root, "01_a")
+    for text in "42420", "<b>still</b>", "<msubsup>", "<mfrac>", '"02_b.html#Top"', '"docs-a.html"':
+        assert text in html
+    assert not re.search(r"<script|<link|@import|url\(.?http", html)
+    assert '"index.html"' in html and '"index.html"' in page(root, "docs-a")
+    assert '"01_a.html"' in page(root, "docs-a") and '"../../texlib/x.py"' in page(root, "docs-a")
+    assert ">A &lt; B</a>" in page(root, "index") and ">Guide</a>" in page(root, "index")
 
 
 def test_parameters_and_surroundings_reach_the_kernel(root, tmp_path):
@@ -120,16 +121,47 @@ def test_failure_names_the_cell_and_changes_nothing(root, source, error):
     assert committed(root) == before
 
 
-def test_missing_data_is_announced_and_not_published(root, no_data, capsys):
-    write(root, "01_a", code(SAVE), datasets=["sipi"])
+def finding(text):
+    return new_markdown_cell(f"{findings.MARK} **{text}**")
+
+
+def test_a_run_through_a_bad_network_fetches_what_it_needs_and_publishes(root, site):
+    site.faults.update({"D1.gif": ["stall"], "D10.gif": ["busy"]})
+    write(root, "01_a", code(SAVE), finding("It works."), datasets=["toy:1", "toy/D10"], part="First <part>")
+    run(root)
+    assert site.requests == ["D1.gif", "D1.gif", "D10.gif", "D10.gif"]
+    assert (root / "figures/plot.csv").exists() and "It works." in page(root, "01_a")
+    assert re.search(r'(?s)First &lt;part&gt;</h2>.*<li value="1">.*It works', page(root, "index"))
+
+
+@pytest.mark.parametrize(("content", "notice"), [(b"", "stand in"), (gif(77), "may differ")])
+def test_a_lost_or_changed_file_is_named_once_and_not_published(root, site, capsys, content, notice):
+    site.files["D2.gif"] = content
+    write(root, "01_a", code(SAVE), finding("On D2."), datasets=["toy"])
+    write(root, "02_b", finding("On D2."), datasets=["toy/D2"])
+    write(root, "03_c", finding("On D1."), finding("[On D2.](01_a.ipynb)"), datasets=["toy/D1"])
     before = committed(root)
     run(root)
-    no_data.assert_called_once_with("sipi")
-    assert "Put it in <data>." in capsys.readouterr().out
-    assert "Put it in" in nbformat.read(root / "build/notebooks/01_a.ipynb", 4).cells[0].source
-    for name in "index", "01_a":
-        assert "Put it in &lt;data&gt;." in (root / f"build/html/{name}.html").read_text(encoding="utf-8")
+    for text in capsys.readouterr().out, *(page(root, name) for name in ("index", "01_a", "02_b")):
+        assert text.count(notice) == 1 and "D2.gif" in text and "On D2." not in text
+    assert "On D1." in page(root, "03_c") and "On D2." not in page(root, "03_c")
     assert committed(root) == before
+
+
+@pytest.mark.parametrize("args", [["--small"], ["-p", "size", "5"]])
+def test_conclusions_are_left_out_of_other_runs(root, args):
+    write(root, "01_a", finding("Four is best."))
+    write(root, "02_b", finding("Never run."))
+    run(root, "01", *args)
+    assert "Four is best" not in page(root, "01_a") + page(root, "index")
+    assert "conclusions are left out" in page(root, "01_a")
+    assert "published copy" in page(root, "index") and "Never run." in page(root, "02_b")
+
+
+def test_a_folder_of_ones_own_needs_no_download(root, site):
+    write(root, "01_a", code('folder = ""', "parameters"), datasets=["toy"])
+    run(root, "-p", "folder", "mine")
+    assert not site.requests and "stand in" not in page(root, "01_a")
 
 
 def test_publishing_one_notebook_leaves_the_rest(root):
@@ -162,9 +194,10 @@ def test_an_edit_during_the_run_survives(root):
         (["02", "--publish"], "needs the real data"),
     ],
 )
-def test_bad_requests_are_refused_before_anything_runs(root, no_data, args, message):
+def test_bad_requests_are_refused_before_anything_runs(root, site, args, message):
+    site.files.clear()
     write(root, "01_table")
-    write(root, "02_table", datasets=["sipi"], small={"typo": 1})
+    write(root, "02_table", datasets=["toy"], small={"typo": 1})
     with pytest.raises(SystemExit, match=message):
         run(root, *args)
     assert not (root / "build").exists()

@@ -109,7 +109,7 @@ class GNeighborsClassifier(_HistogramClassifier):
         check_is_fitted(self)
         known, leave_out = self.histograms_, X is None
         queries = known if leave_out else self._filled(self._checked(X))
-        if self.n_neighbors > len(known) - leave_out:
+        if whole_number("n_neighbors", self.n_neighbors) > len(known) - leave_out:
             raise ValueError(
                 f"n_neighbors={self.n_neighbors}, but only {len(known) - leave_out} training samples can vote"
             )

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -81,20 +81,45 @@ def bin_counts(axes: Sequence[Axis], bins: Any = None) -> list[int]:
     return counts
 
 
-def blocks(stack: Stack, axes: Sequence[Axis]) -> list[tuple[slice, Stack, slice]]:
-    """Cut a stack into cache-sized work: (which images, their pixels, the rows of those that count)."""
+class Block(NamedTuple):
+    """A cache-sized part of a stack: several small images, or a strip of a large one."""
+
+    images: slice
+    pixels: Stack  # a strip includes the rows that its own pixels need
+    rows: slice  # those of ``pixels`` that are its own
+    top: int  # where ``pixels`` starts in the image
+
+    def whole(self) -> tuple[slice, np.ndarray]:
+        """Its images, and a box round its own part of each."""
+        count, _, width = self.pixels.pixels.shape
+        boxes = np.empty((count, 5), np.int64)
+        boxes[:] = 0, self.rows.start, 0, self.rows.stop - self.rows.start, width
+        boxes[:, 0] = np.arange(count)
+        return self.images, boxes
+
+    def share_of(self, boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the stack's boxes reach into it, and the part of each that does."""
+        image, top, left, height, width = boxes.T
+        first = np.maximum(top - self.top, self.rows.start)
+        last = np.minimum(top + height - self.top, self.rows.stop)
+        inside = np.flatnonzero((image >= self.images.start) & (image < self.images.stop) & (first < last))
+        return inside, np.column_stack([image - self.images.start, first, left, last - first, width])[inside]
+
+
+def blocks(stack: Stack, axes: Sequence[Axis]) -> list[Block]:
+    """Cut a stack into work. A user's function gets whole images, one at a time."""
     images, height, width = stack.pixels.shape
     reaches = [axis.reach for axis in axes if axis.reach is not None]
     tileable = len(reaches) == len(axes)
     if not tileable or height * width <= BLOCK:
         groups = spans(images, BLOCK // (height * width) if tileable else 1)
-        return [(group, stack.part(group), slice(0, height)) for group in groups]
+        return [Block(group, stack.part(group), slice(0, height), 0) for group in groups]
     reach = max(reaches)
     work = []
     for image, rows in itertools.product(spans(images, 1), spans(height, max(BLOCK // width, 16 * reach))):
         top = max(rows.start - reach, 0)
         strip = stack.part(image, slice(top, rows.stop + reach))
-        work.append((image, strip, slice(rows.start - top, rows.stop - top)))
+        work.append(Block(image, strip, slice(rows.start - top, rows.stop - top), top))
     return work
 
 

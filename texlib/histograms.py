@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import features
 from .binning import add_digit, equal_frequency_cuts
 from .compute import threaded
-from .features import Axis
+from .features import Axis, Block
 from .images import Stack, as_collection, batches, load_batch, whole_number
 
 FIT_PIXELS = 1 << 20  # cuts are exact up to this many training pixels, and come from a sample beyond it
@@ -108,31 +108,64 @@ class TextureHistogram(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """Counts of shape (images, bins), as int32. The first measure of a pair varies slowest."""
+        return self._counts(as_collection(X), None)
+
+    def transform_boxes(self, X: Any, boxes: Any) -> np.ndarray:
+        """Counts of shape (boxes, bins), for boxes of (image's place, top, left, height, width).
+
+        Each image is measured once and whole, so a 32×32 box away from its border has 1,024 entries.
+
+        Examples
+        --------
+        >>> image = np.random.default_rng(0).integers(0, 256, (60, 90))
+        >>> TextureHistogram("LBP").fit(image).transform_boxes(image, [(0, 9, 50, 32, 32)]).sum().item()
+        1024
+        """
+        images, boxes = as_collection(X), np.asarray(boxes)
+        if boxes.dtype.kind not in "iu" or boxes.shape[1:] != (5,):
+            raise ValueError("boxes must be rows of five whole numbers: image, top, left, height, width")
+        wrong = ((boxes < 0) | (boxes >= 2**31)).any(axis=1) | (boxes[:, 0] >= len(images))
+        if wrong.any():
+            raise ValueError(f"box {boxes[wrong][0].tolist()} is outside the {len(images)} images")
+        return self._counts(images, boxes.astype(np.int64))
+
+    def _counts(self, images: Any, boxes: np.ndarray | None) -> np.ndarray:
         check_is_fitted(self)
-        images, histograms = as_collection(X), features.parse(self.feature)
+        histograms = features.parse(self.feature)
         edges = np.cumsum([0, *(math.prod(len(c) + 1 for c in cuts) for cuts in self.cuts_)])
-        out = np.zeros((len(images), edges[-1]), np.int32)
+        out = np.zeros((len(images if boxes is None else boxes), edges[-1]), np.int32)
 
         def fill(run: slice) -> None:
             stack = load_batch(images, run)
-            for k, axes in enumerate(histograms):
-                _count(stack, axes, self.cuts_[k], out[run, edges[k] : edges[k + 1]])
+            rows, own = (run, None) if boxes is None else _boxes_in(boxes, run, stack.pixels.shape[1:])
+            counts = out[rows]
+            for axes, cuts, first, last in zip(histograms, self.cuts_, edges[:-1], edges[1:], strict=True):
+                _count(stack, axes, cuts, own, counts[:, first:last])
+            out[rows] = counts
 
         threaded(fill, batches(images))
         return out
 
 
-def _count(stack: Stack, axes: list[Axis], cuts: list[np.ndarray], out: np.ndarray) -> None:
-    def count_block(block: tuple[slice, Stack, slice]) -> np.ndarray:
-        _, part, rows = block
-        boxes = np.empty((len(part.pixels), 5), np.int64)
-        boxes[:] = 0, rows.start, 0, rows.stop - rows.start, part.pixels.shape[2]
-        boxes[:, 0] = np.arange(len(boxes))
-        return features.count([axis.layers(part) for axis in axes], cuts, boxes)
+def _boxes_in(boxes: np.ndarray, run: slice, shape: tuple[int, ...]) -> tuple[Any, np.ndarray]:
+    """The places of the boxes that lie in a run of images, and those boxes counted from its first image."""
+    rows = np.flatnonzero((boxes[:, 0] >= run.start) & (boxes[:, 0] < run.stop))
+    if (outside := (boxes[rows, 1:3] + boxes[rows, 3:] > shape).any(axis=1)).any():
+        raise ValueError(f"box {boxes[rows[outside][0]].tolist()} is outside its {shape[0]}×{shape[1]} image")
+    return rows, boxes[rows] - (run.start, 0, 0, 0, 0)
 
-    blocks = features.blocks(stack, axes)
-    for (images, _, _), counts in zip(blocks, threaded(count_block, blocks), strict=True):
-        out[images] += counts
+
+def _count(
+    stack: Stack, axes: list[Axis], cuts: list[np.ndarray], boxes: np.ndarray | None, out: np.ndarray
+) -> None:
+    """Add to ``out`` the histogram of each box or, without boxes, of each image."""
+
+    def count_block(block: Block) -> tuple[Any, np.ndarray]:
+        rows, parts = block.whole() if boxes is None else block.share_of(boxes)
+        return rows, features.count([axis.layers(block.pixels) for axis in axes], cuts, parts)
+
+    for rows, counts in threaded(count_block, features.blocks(stack, axes)):
+        out[rows] += counts
 
 
 def _pool(images: Any, axes: list[Axis]) -> list[np.ndarray]:
@@ -155,7 +188,7 @@ def _pool(images: Any, axes: list[Axis]) -> list[np.ndarray]:
 
 def _sample(stack: Stack, axis: Axis, rate: float, seed: int) -> list[np.ndarray]:
     def sample_block(k: int) -> np.ndarray:
-        _, part, rows = blocks[k]
+        _, part, rows, _ = blocks[k]
         drawn = [[_thin(a[:, rows].ravel(), rate, seed + k) for a in layer] for layer in axis.layers(part)]
         return np.concatenate([values[~mask] for values, mask in drawn])
 

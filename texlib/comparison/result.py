@@ -35,16 +35,17 @@ class Comparison(TextTable):
 
     _metadata: ClassVar = ["winner_error", "classifier", "predictions", "confusion", "notes"]
 
-    def _summary(self) -> list[str]:
+    def summary(self) -> list[str]:
+        """The winner's error and the notes, as sentences."""
         error, low, high = self.winner_error
         expected = f"The winner's error, allowing for selection: {error:.1f}% ({low:.1f} to {high:.1f})."
         return [expected, *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join([repr(self.round(1)), *self._summary()])
+        return "\n".join([repr(self.round(1)), *self.summary()])
 
     def _repr_html_(self) -> str:
         notes = "".join(
-            f'<p class="mathjax_ignore tex2jax_ignore">{html.escape(n)}</p>' for n in self._summary()
+            f'<p class="mathjax_ignore tex2jax_ignore">{html.escape(n)}</p>' for n in self.summary()
         )
         return self.round(1)._repr_html_() + notes

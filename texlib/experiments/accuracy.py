@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics.pairwise import euclidean_distances
 
-from ..compute import threaded
+from ..compute import one_blas_thread, threaded
 from ..embedding import patterns, whitening
 from ..retrieval.windows import WindowMethod
 from ..vectors import vector_pipeline
@@ -44,10 +44,10 @@ def halves(images: ImageSet) -> dict[str, ImageSet]:
     }
 
 
-def with_references(table: pd.DataFrame, task: str, images: ImageSet) -> pd.DataFrame:
-    """Add the published figures to a table of methods by part, but never beside stand-in images."""
-    quoted = {} if images.missing else {f"quoted: {name}": value for name, value in REFERENCES[task].items()}
-    return pd.concat([table, pd.DataFrame({"whole": quoted})]).rename_axis("method")
+def with_references(table: pd.DataFrame, task: str, comparable: bool) -> pd.DataFrame:
+    """Add the quoted figures to a table of methods by part, if it follows their protocol on their images."""
+    quoted = {f"quoted: {name}": value for name, value in REFERENCES[task].items() if comparable}
+    return pd.concat([table, pd.DataFrame({"whole": quoted})] if quoted else [table]).rename_axis("method")
 
 
 def methods(images: Images) -> dict[str, Vectors]:
@@ -120,7 +120,9 @@ def split_trials(vectors: Vectors, labels: np.ndarray, n_splits: int = 20) -> pd
 def ablation(images: Images, score: Callable[[Vectors, np.ndarray], float]) -> pd.Series:
     """The score with each part left out."""
     counts, labels = _quadrants(list(images.values())), classes(images)
-    return pd.Series({name: score(embedding(counts, part), labels) for name, part in PARTS.items()})
+    with one_blas_thread():
+        scores = threaded(lambda part: score(embedding(counts, part), labels), list(PARTS.values()))
+    return pd.Series(scores, list(PARTS))
 
 
 def scene_ablation(scenes: Images, queries: list[Query]) -> pd.Series:

@@ -1,7 +1,7 @@
 """The retrieval paper's first experiment: match six small children to the parent of their texture."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,12 @@ import pandas as pd
 
 from ..descriptors import describe
 from ..images import whole_number
-from .sources import Images
+from .sources import Images, crop
 
-PARENT = (0, 0, 256, 256)
-CHILDREN = [
-    (top, left, 128, 128) for top, left in [(0, 256), (0, 384), (128, 256), (256, 0), (256, 128), (384, 0)]
-]
+SIDE, PARENT, CHILD = 512, 256, 128  # in pixels
+CHILDREN = 6
+# The paper gives the sizes of the areas, but not their places.
+LAYOUTS = ("apart from a corner parent", "anywhere, central parent", "inside a central parent")
 PRINTED = {"SGLCM": 88.64, "GMRF": 93.94, "PSD": 87.12}
 
 # The paper leaves the features' details and the distance open. These are the readings that we try.
@@ -33,36 +33,36 @@ DISTANCES: dict[str, Callable[..., np.ndarray]] = {
 }
 
 
-def hit_rates(
-    textures: Images,
-    readings: Iterable[tuple[str, str, str]] | None = None,
-    n_textures: int = 22,
-    n_sets: int = 200,
-) -> pd.DataFrame:
-    """Per cent of children matched to their own parent, over random sets of ``n_textures``.
+def areas(layout: str, seed: int = 0) -> list[tuple[int, int, int, int]]:
+    """The box of the parent, then those of the children."""
+    middle, rng = (SIDE - PARENT) // 2, np.random.default_rng(seed)
+    parent, corners = {
+        LAYOUTS[0]: (0, CHILD * np.array([(0, 2), (0, 3), (1, 2), (2, 0), (2, 1), (3, 0)])),
+        LAYOUTS[1]: (middle, rng.integers(SIDE - CHILD + 1, size=(CHILDREN, 2))),
+        LAYOUTS[2]: (middle, middle + rng.integers(PARENT - CHILD + 1, size=(CHILDREN, 2))),
+    }[layout]
+    return [(parent, parent, PARENT, PARENT), *((top, left, CHILD, CHILD) for top, left in corners.tolist())]
 
-    ``readings`` lists (method, features, distance); by default all are tried. ``low`` and ``high``
-    enclose the middle 95% of the sets.
+
+def hit_rates(textures: Images, n_textures: int = 22, n_sets: int = 200) -> pd.DataFrame:
+    """Per cent of children matched to their own parent, for every reading of the paper.
+
+    It is the mean over random sets of ``n_textures``, and ``low`` and ``high`` enclose 95% of the sets.
     """
-    wanted = {tuple(reading) for reading in readings} if readings is not None else None
-    rng = np.random.default_rng(0)
-    sets = [
-        rng.permutation(len(textures))[: whole_number("n_textures", n_textures, 2)] for _ in range(n_sets)
-    ]
+    rng, count = np.random.default_rng(0), whole_number("n_textures", n_textures, 2)
+    sets = [rng.permutation(len(textures))[:count] for _ in range(whole_number("n_sets", n_sets))]
     rows = []
-    for features, options in FEATURES.items():
-        distances = [name for name in DISTANCES if wanted is None or (*features, name) in wanted]
-        if not distances:
-            continue
-        parents, *children = (
-            describe(np.stack([image[t : t + h, x : x + w] for image in textures.values()]), **options)
-            for t, x, h, w in [PARENT, *CHILDREN]
-        )
+    for layout, (features, options) in itertools.product(LAYOUTS, FEATURES.items()):
+        crops = [[crop(image, box) for box in areas(layout, k)] for k, image in enumerate(textures.values())]
+        parents, *children = (describe(np.stack(same), **options) for same in zip(*crops, strict=True))
         means, variances = parents.mean(axis=(1, 2)), parents.var(axis=(1, 2))
         queries = np.mean(children, axis=(2, 3))
-        rates: dict[str, list[float]] = {name: [] for name in distances}
-        for name, chosen in itertools.product(distances, sets):
-            terms = DISTANCES[name](queries[:, chosen, None], means[chosen], variances[chosen])
-            rates[name].append(100 * np.mean(terms.sum(axis=-1).argmin(axis=-1) == np.arange(len(chosen))))
-        rows += [(*features, name, np.mean(r), *np.percentile(r, [2.5, 97.5])) for name, r in rates.items()]
-    return pd.DataFrame(rows, columns=["method", "features", "distance", "hit rate", "low", "high"])
+        for distance, terms in DISTANCES.items():
+            nearest = [
+                terms(queries[:, s, None], means[s], variances[s]).sum(axis=-1).argmin(axis=-1) for s in sets
+            ]
+            rates = 100 * np.mean(nearest == np.arange(len(sets[0])), axis=(1, 2))
+            rows.append((layout, *features, distance, rates.mean(), *np.percentile(rates, [2.5, 97.5])))
+    return pd.DataFrame(
+        rows, columns=["children", "method", "features", "distance", "hit rate", "low", "high"]
+    )

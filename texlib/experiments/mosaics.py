@@ -46,15 +46,15 @@ def builtin(counts: Iterable[int], seed: int = 0) -> ImageSet:
     return generated(ImageSet("built-in textures", datasets.builtin_textures()), counts, seed)
 
 
-def outex() -> ImageSet:
-    """Fifty mosaics of five regions, all with one layout, as in `generated`."""
+def outex(count: int = 50) -> ImageSet:
+    """Up to fifty mosaics of five regions, all with one layout, as in `generated`."""
 
     def real() -> Images:
-        images = datasets.load("outex-mosaics")
+        images = datasets.load("outex-mosaics", [*datasets.stems("outex-mosaics")[:-1][:count], "gt"])
         truth = np.unique(images.pop("gt"), return_inverse=True)[1].astype(np.uint8)
         return {name: np.stack([image, truth]) for name, image in images.items()}
 
-    return real_or_builtin("Outex mosaics", real, lambda: builtin([5] * 10))
+    return real_or_builtin("Outex mosaics", real, lambda: builtin([5] * min(count, 10)))
 
 
 def texel_labels(image: np.ndarray, **options: Any) -> np.ndarray:

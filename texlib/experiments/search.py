@@ -18,10 +18,24 @@ from ..operators import measure
 from ..retrieval.hits import Hit, Hits
 from ..retrieval.index import TextureIndex
 from ..uncertainty import rate_interval
-from .sources import Images, classes
+from .mosaics import texel_labels
+from .sources import Images, classes, crop
 from .workspace import save_all
 
 SIDE = 64
+PRINTED = 77.5  # per cent of sources in the top three, among 40 scenes
+
+_PAPER = {"method": "gmrf", "leftovers": False}
+# What the paper leaves open, each as options of `TextureIndex`.
+READINGS = {
+    "seed is near all its neighbours": _PAPER,
+    "the same, but no seed on the border": _PAPER | {"seed_rule": "interior"},
+    "seed is near its nearest neighbour": _PAPER | {"seed_rule": "nearest"},
+    "equation 4, literally": _PAPER | {"seed_rule": "literal"},
+    "diffusion from neighbour to neighbour": _PAPER | {"diffusion": "neighbour"},
+    "threshold on the sum, not the mean": _PAPER | {"threshold": 0.2 / 7},
+    "third-order GMRF": _PAPER | {"model": "third-order"},
+}
 
 
 class Query(NamedTuple):
@@ -42,10 +56,6 @@ def indexed(images: Images, **options: Any) -> Iterator[TextureIndex]:
 
 def place(hit: Hit) -> int:
     return int(hit.path[-10:-4])
-
-
-def crop(image: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray:
-    return image[box[0] : box[0] + box[2], box[1] : box[1] + box[3]]
 
 
 def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
@@ -69,14 +79,22 @@ def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
     return queries
 
 
-def disturbed_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
+def inside_regions(scenes: Images, queries: list[Query]) -> list[Query]:
+    """The queries whose box lies mostly on texels that belong to grown regions."""
+    covered = [texel_labels(image) >= 0 for image in scenes.values()]
+    return [query for query in queries if crop(covered[query.source], query.box).mean() > 0.5]
+
+
+def disturbed_queries(
+    scenes: Images, per_scene: int = 5, gain: float = 0.8, offset: float = 10
+) -> list[Query]:
     """Random crops of deviation 12 or more: times 0.8 plus 10, noise of deviation 2, JPEG quality 85."""
     rng, queries = np.random.default_rng(0), []
     for source, image in enumerate(scenes.values()):
         for _ in range(per_scene):
             boxes = random_boxes(image, 100, rng)
             box = next((box for box in boxes if as_stack(crop(image, box)).pixels.std() >= 12), boxes[0])
-            noisy = 0.8 * crop(image, box) + 10 + rng.normal(0, 2, crop(image, box).shape)
+            noisy = gain * crop(image, box) + offset + rng.normal(0, 2, crop(image, box).shape)
             Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(
                 file := io.BytesIO(), "JPEG", quality=85
             )
@@ -84,9 +102,15 @@ def disturbed_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
     return queries
 
 
+def undisturbed(scenes: Images, queries: list[Query]) -> list[Query]:
+    """The same boxes, with their pixels as they are in the photograph."""
+    images = list(scenes.values())
+    return [query._replace(pixels=crop(images[query.source], query.box)) for query in queries]
+
+
 def _rate(found: Any, queries: list[Query]) -> dict[str, float]:
     """Queries from one photograph count as one cluster."""
-    rate, low, high = rate_interval(found, [query.source for query in queries])
+    rate, low, high = rate_interval(found, [query.source for query in queries]) if queries else [np.nan] * 3
     return {"hit rate": rate, "low": low, "high": high}
 
 

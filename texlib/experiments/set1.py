@@ -10,11 +10,12 @@ from skimage.transform import downscale_local_mean
 
 from .. import datasets
 from ..classifiers import KullbackClassifier
+from ..histograms import TextureHistogram
 from ..images import whole_number
 from ..normalization import normalize
 from ..operators import measure
-from . import tables
-from .sources import Images, ImageSet, central, real_or_builtin
+from . import sampling, tables
+from .sources import Images, ImageSet, central, classes, real_or_builtin
 
 SIDE = 256
 PLATES = {  # the USC-SIPI scan, where there is one, and Randen's scan of the same plate
@@ -46,7 +47,7 @@ def images(scans: str = "sipi", halved: bool = True) -> ImageSet:
         return central(np.rint(downscale_local_mean(image, 2)).astype(np.uint8) if halved else image, SIDE)
 
     whole = real_or_builtin("Image Set I", real, lambda: dict(list(datasets.builtin_textures().items())[:9]))
-    return whole.like({name: prepare(image) for name, image in whole.items()})
+    return whole.like({name: prepare(image) for name, image in whole.items()}, comparable=True)
 
 
 def at_nine_gains(textures: ImageSet, name: str) -> ImageSet:
@@ -57,45 +58,39 @@ def at_nine_gains(textures: ImageSet, name: str) -> ImageSet:
 
 def errors(
     textures: ImageSet,
-    features: Iterable[str],
-    sizes: Sequence[int] = (32, 16),
+    features: Any,
+    sizes: int | Sequence[int] = (32, 16),
     n_samples: int = 1000,
     corrections: Sequence[str] = tables.CORRECTIONS,
-    bins: Sequence[Any] = (None,),
+    bins: Any = None,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Classify ``n_samples`` random windows of each image, each subtracted from its own model.
+    """Classify ``n_samples`` random windows of each texture, each subtracted from its own model.
 
-    Returns a row for each feature, sample size (``problem``), correction and entry of ``bins``, with
-    ``error``, ``low`` and ``high`` in per cent, the ``bins`` used, ``confusion`` and ``printed``.
+    ``features`` lists what `TextureHistogram` takes, and ``bins`` is passed to it. Returns a row for each
+    feature, sample size (``problem``) and correction, with ``error``, ``low`` and ``high`` in per cent,
+    the ``bins`` used, the number of ``samples``, ``confusion`` and, for the paper's setting, ``printed``.
     """
-    stacks = {correction: tables.corrected(textures, correction) for correction in corrections}
-    n, side, _ = stacks[corrections[0]].shape
-    shape = (n, whole_number("n_samples", n_samples), 2)
-    samples = {}
-    for size in sizes:
-        # All features see the same windows, which stay off the masked border.
-        last = side - whole_number("size", size, high=side // 2)
-        samples[size] = tables.square_boxes(
-            np.random.default_rng([seed, size]).integers(1, last, shape), size
-        )
-    whole = tables.square_boxes(np.zeros((n, 1, 2), int), side)
-    rows = []
-    for feature, correction in itertools.product(features, corrections):
-        measured = tables.Measured(stacks[correction], feature)
-        for asked, (size, boxes) in itertools.product(bins, samples.items()):
-            counts, used = measured.histograms(np.vstack([whole, boxes]), asked)
-            model = KullbackClassifier().fit(counts[:n], np.arange(n))
-            predicted = model.predict(counts[n:], part_of=boxes[:, 0])
-            setting = {
-                "feature": feature,
-                "problem": f"{size}×{size}",
-                "correction": correction,
-                "bins": used,
-            }
-            asked_for = {} if asked is None else {"asked": asked}
-            rows.append(setting | asked_for | tables.score(boxes, predicted, side))
-    return tables.with_printed(rows, real=not textures.missing and list(textures) == list(PLATES))
+    count = whole_number("n_samples", n_samples)
+    # All features see the same windows.
+    drawn = {f"{size}×{size}": sampling.at_random(textures, size, count, seed) for size in np.ravel(sizes)}
+    versions = {correction: tables.corrected(textures, correction) for correction in corrections}
+    truth, rows = pd.factorize(classes(textures))[0], []
+    for (name, feature), correction in itertools.product(tables.named(features).items(), corrections):
+        histogram, corrected = TextureHistogram(feature, bins), versions[correction]
+        models = KullbackClassifier().fit(histogram.fit_transform(corrected), truth)
+        for problem, samples in drawn.items():
+            counts = histogram.transform_boxes(corrected, samples.boxes)
+            setting = {"feature": name, "problem": problem, "correction": correction}
+            result = samples.score(models.predict(counts, part_of=samples.truth))
+            rows.append(setting | {"bins": tables.bins_used(histogram)} | result)
+    return tables.with_printed(rows, drawn if textures.comparable and bins is None else [])
+
+
+def by_bins(textures: ImageSet, features: Any, choices: Iterable[Any], **options: Any) -> pd.DataFrame:
+    """`errors` for each choice of bins, which goes in the column ``asked``."""
+    parts = ((bins, errors(textures, features, bins=bins, **options)) for bins in choices)
+    return pd.concat((part.assign(asked=[bins] * len(part)) for bins, part in parts), ignore_index=True)
 
 
 def differences(textures: ImageSet, corrections: Sequence[str], largest: int = 12) -> pd.DataFrame:

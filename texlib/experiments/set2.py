@@ -1,25 +1,30 @@
 """Image Set II of the 1996 paper: four families of four textures, classified by 9-NN (Tables 3 and 4)."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import datasets
 from ..classifiers import GNeighborsClassifier
+from ..histograms import TextureHistogram
 from ..images import whole_number
-from . import tables
-from .sources import Images, ImageSet, central, real_or_builtin
+from . import sampling, tables
+from .sources import Images, ImageSet, central, classes, real_or_builtin
 
-SIDE, SAMPLE = 512, 32
-FRACTAL_DIMENSIONS = (2.2, 2.4, 2.6, 2.8)
-GMRF_WEIGHTS = {  # of the neighbour pairs at these (row, column) offsets
-    "even": {(0, 1): 0.2, (1, 0): 0.2},
-    "across": {(0, 1): 0.3, (1, 0): 0.15},
-    "diagonal": {(0, 1): 0.15, (1, 0): 0.15, (1, 1): 0.15},
-    "woven": {(0, 1): 0.3, (1, 0): 0.3, (1, 1): -0.1, (1, -1): -0.1},
-}
+SIDE = 512
+# The paper's parameters are lost. `calibration` chose these against Table 3, without looking at Table 4.
+FRACTAL_METHOD = "midpoint"
+FRACTAL_DIMENSIONS = (2.5, 2.65, 2.8, 2.95)
+GMRF_OFFSETS = ((0, 1), (1, 0), (1, 1), (1, -1))  # (row, column); each is paired with the pixel opposite
+GMRF_WEIGHTS = (
+    (0.23, 0.2, -0.02, 0),
+    (0.45, 0.14, -0.01, -0.1),
+    (0.2, -0.04, 0, 0.11),
+    (-0.01, 0.41, -0.13, 0.1),
+)
 MATERIALS = {
     "leather": {
         "brown": "brown_leather_albedo_1k",
@@ -34,62 +39,92 @@ MATERIALS = {
         "white": "white_plaster_02_diff_1k",
     },
 }
+STAND_INS = {
+    "leather": ("brick", "grass", "gravel", "corduroy"),
+    "paint": ("dunes", "weave", "mesh", "herringbone"),
+}
+
+
+def fractals(method: str = FRACTAL_METHOD, dimensions: Sequence[float] = FRACTAL_DIMENSIONS) -> ImageSet:
+    """A fractal of each dimension, stored as an 8-bit image."""
+    fields = {f"fractal {d}": datasets.fractal(SIDE, d, seed, method) for seed, d in enumerate(dimensions)}
+    return _stored(fields)
+
+
+def gmrfs(weights: Sequence[Sequence[float]] = GMRF_WEIGHTS) -> ImageSet:
+    """A random field for each row of weights at `GMRF_OFFSETS`, stored as an 8-bit image."""
+    models = [dict(zip(GMRF_OFFSETS, row, strict=True)) for row in weights]
+    return _stored({f"GMRF {'ABCD'[k]}": datasets.gmrf(SIDE, model, 4 + k) for k, model in enumerate(models)})
 
 
 def synthetic_images() -> ImageSet:
-    """The four fractals and four GMRFs, stored as 8-bit images."""
-    shape = (SIDE, SIDE)
-    fields = {f"fractal {d}": datasets.fractal(shape, d, seed) for seed, d in enumerate(FRACTAL_DIMENSIONS)}
-    for seed, (name, weights) in enumerate(GMRF_WEIGHTS.items(), start=4):
-        fields[f"GMRF {name}"] = datasets.gmrf(shape, weights, seed)
-    return ImageSet("Synthetic part of Set II", {name: datasets.to_uint8(f) for name, f in fields.items()})
+    first = fractals()
+    return first.like(first | gmrfs(), comparable=True)
+
+
+def _stored(fields: Images) -> ImageSet:
+    images = {name: datasets.to_uint8(field) for name, field in fields.items()}
+    return ImageSet("Synthetic part of Set II", images, comparable=True)
 
 
 def images() -> ImageSet:
     """The sixteen 512×512 images before correction. A name's first word is its family."""
+    families = [_material(family) for family in MATERIALS]
+    found = synthetic_images() | {name: image for family in families for name, image in family.items()}
+    missing = "\n".join(family.missing for family in families if family.missing)
+    # Stand-ins form families of other names, so no printed figure comes to lie beside them.
+    return ImageSet("Image Set II", found, missing, comparable=True)
 
+
+def _material(family: str) -> ImageSet:
     def real() -> Images:
-        return {
-            f"{family} {name}": central(datasets.load(family, [stem])[stem], SIDE)
-            for family, stems in MATERIALS.items()
-            for name, stem in stems.items()
-        }
+        files = datasets.load(family)
+        return {f"{family} {name}": central(files[stem], SIDE) for name, stem in MATERIALS[family].items()}
 
     def builtin() -> Images:
-        textures = list(datasets.builtin_textures().items())
-        chosen = textures[:3] + textures[-5:]
-        return {f"built-in-{'AB'[k // 4]} {name}": image for k, (name, image) in enumerate(chosen)}
+        textures = datasets.builtin_textures()
+        return {f"not-{family} {name}": textures[name] for name in STAND_INS[family]}
 
-    materials = real_or_builtin("Image Set II", real, builtin)
-    return materials.like(synthetic_images() | materials)
+    return real_or_builtin(family, real, builtin)
+
+
+def problems(textures: ImageSet) -> dict[str, Images]:
+    """Each family of Set II, then all together. Other images form one problem."""
+    families: dict[str, dict[str, np.ndarray]] = {}
+    for name, image in textures.items() if textures.comparable else ():
+        families.setdefault(name.split()[0], {})[name] = image
+    return {**families, f"{len(set(classes(textures)))}-class": textures}
 
 
 def errors(
     textures: ImageSet,
-    features: Iterable[str],
+    features: Any,
     n_samples: int = 200,
     n_neighbors: int = 9,
     corrections: Sequence[str] = tables.CORRECTIONS,
     together: bool = True,
+    bins: Any = None,
+    size: int = 32,
 ) -> pd.DataFrame:
-    """Leave-one-out G classification of ``n_samples`` disjoint 32×32 windows of each image.
+    """Leave-one-out G classification of up to ``n_samples`` disjoint windows of each texture.
 
     Returns a row for each feature, correction and ``problem`` (each family, then all ``together``),
     with the columns of `set1.errors`. Empty bins are set to one, as in the paper.
     """
-    starts = range(1, SIDE - SAMPLE, SAMPLE)  # off the masked border
-    grid = np.array(list(itertools.product(starts, starts)))
-    corners = grid[: whole_number("n_samples", n_samples, high=len(grid))]
-    families = np.array([name.split()[0] for name in textures])
-    problems = {family: families == family for family in dict.fromkeys(families.tolist())}
-    if together:
-        problems[f"{len(textures)}-class"] = np.ones(len(textures), bool)
-    stacks = {correction: tables.corrected(textures, correction) for correction in corrections}
-    rows = []
-    for feature, correction, (problem, members) in itertools.product(features, corrections, problems.items()):
-        boxes = tables.square_boxes(np.tile(corners, (members.sum(), 1, 1)), SAMPLE)
-        counts, used = tables.Measured(stacks[correction][members], feature).histograms(boxes)
-        predicted = GNeighborsClassifier(n_neighbors, fill_empty=True).fit(counts, boxes[:, 0]).predict(None)
-        setting = {"feature": feature, "problem": problem, "correction": correction, "bins": used}
-        rows.append(setting | tables.score(boxes, predicted, SIDE))
-    return tables.with_printed(rows, real=not textures.missing)
+    fewest = whole_number("n_neighbors", n_neighbors) // 2 + 2  # a sample, and a majority to vote for it
+    count, rows = whole_number("n_samples", n_samples, fewest), []
+    posed = dict(list(problems(textures).items())[: None if together else -1])
+    drawn = {problem: sampling.disjoint(part, size, count, fewest) for problem, part in posed.items()}
+    versions = {how: dict(zip(textures, tables.corrected(textures, how), strict=True)) for how in corrections}
+    for (name, feature), correction, problem in itertools.product(
+        tables.named(features).items(), corrections, posed
+    ):
+        corrected, samples = [versions[correction][image] for image in posed[problem]], drawn[problem]
+        histogram = TextureHistogram(feature, bins).fit(corrected)
+        counts = histogram.transform_boxes(corrected, samples.boxes)
+        voters = GNeighborsClassifier(n_neighbors, fill_empty=True).fit(counts, samples.truth)
+        setting = {"feature": name, "problem": problem, "correction": correction}
+        rows.append(setting | {"bins": tables.bins_used(histogram)} | samples.score(voters.predict(None)))
+    as_printed = textures.comparable and (count, n_neighbors, bins, size) == (200, 9, None, 32)
+    real = [problem for problem in posed if not (textures.missing and problem.endswith("-class"))]
+    return tables.with_printed(rows, real if as_printed else [])

@@ -1,7 +1,7 @@
-"""What the four tables of the 1996 paper share: sampling, scoring, and comparing with the printed figures."""
+"""What the four tables of the 1996 paper share: their features, and comparing with the printed figures."""
 
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,70 +9,56 @@ import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
-from .. import features
-from ..binning import equal_frequency_cuts
-from ..images import as_stack
+from ..histograms import TextureHistogram
 from ..normalization import normalize
-from ..uncertainty import rate_interval
+from .pages import Table
 from .sources import Images
 
 CORRECTIONS = ("paper", "dither")
 LABELS = {"printed": "printed in 1996", "paper": "ours, paper's correction", "dither": "ours, no leak"}
 
 
-def corrected(images: Images, correction: str) -> np.ndarray:
-    return np.stack([normalize(image, correction) for image in images.values()])
+def corrected(images: Images, correction: str) -> list[np.ndarray]:
+    return [normalize(image, correction) for image in images.values()]
 
 
-class Measured:
-    """One feature measured over whole images, ready to be counted in any windows."""
+def named(features: Any) -> dict[str, Any]:
+    """Features by name, from one, a list or a dict. ``"module:function"`` serves on a command line."""
 
-    def __init__(self, stack: np.ndarray, feature: str) -> None:
-        (self.axes,) = features.parse(feature)
-        self.layers = [axis.layers(as_stack(stack)) for axis in self.axes]
-        self._cuts = cache(self._fit_cuts)
+    def resolve(feature: Any) -> Any:
+        if isinstance(feature, str) and ":" in feature:
+            return tuple(pkgutil.resolve_name(part) if ":" in part else part for part in feature.split("/"))
+        return feature
 
-    def _fit_cuts(self, axis: int, bins: int) -> np.ndarray:
-        if (labels := self.axes[axis].label_cuts) is not None:
-            return labels
-        return equal_frequency_cuts(
-            np.concatenate([values[~mask] for values, mask in self.layers[axis]]), bins
-        )
+    def name(feature: Any) -> str:
+        if isinstance(feature, tuple | list):
+            return ("/" if isinstance(feature, tuple) else "+").join(map(name, feature))
+        return str(getattr(feature, "__name__", feature))
 
-    def histograms(self, boxes: np.ndarray, bins: Any = None) -> tuple[np.ndarray, str]:
-        """The counts of each box, and the bins really used."""
-        cuts = [self._cuts(axis, count) for axis, count in enumerate(features.bin_counts(self.axes, bins))]
-        return features.count(self.layers, cuts, boxes), "×".join(str(len(c) + 1) for c in cuts)
-
-
-def square_boxes(corners: np.ndarray, size: int) -> np.ndarray:
-    """Boxes from top left corners of shape (images, samples, 2)."""
-    owners = np.repeat(np.arange(len(corners)), corners.shape[1])
-    return np.column_stack([owners, corners.reshape(-1, 2), np.full((len(owners), 2), size)])
+    if isinstance(features, Mapping):
+        return {str(key): resolve(feature) for key, feature in features.items()}
+    found: dict[str, Any] = {}
+    for feature in [features] if isinstance(features, str) or callable(features) else features:
+        key = name(feature)
+        found[f"{key} ({len(found) + 1})" if key in found else key] = resolve(feature)
+    return found
 
 
-def score(boxes: np.ndarray, predicted: np.ndarray, side: int) -> dict[str, Any]:
-    """Error in per cent, its interval, and the confusion counts, for samples of square images.
-
-    Samples in one sixteenth of an image overlap or resemble each other, so they count as one cluster,
-    and together the samples are worth no more than those that would fit without overlap.
-    """
-    truth, size = boxes[:, 0], boxes[0, 3]
-    classes = truth.max() + 1
-    row, column = (4 * boxes[:, 1:3] // (boxes[:, 1:3].max(axis=0) + 1)).T
-    disjoint = classes * ((side - 2) / size) ** 2
-    error, low, high = rate_interval(predicted != truth, 16 * truth + 4 * row + column, truth, disjoint)
-    confusion = np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
-    return {"error": error, "low": low, "high": high, "confusion": confusion}
+def bins_used(histogram: TextureHistogram) -> str:
+    return "+".join("×".join(str(len(cuts) + 1) for cuts in joint) for joint in histogram.cuts_)
 
 
-def with_printed(rows: Iterable[dict[str, Any]], real: bool) -> pd.DataFrame:
-    """Add the paper's error rates, but never beside results from stand-in images."""
-    errors = pd.DataFrame(rows)
-    if not real:
-        return errors
-    printed = pd.read_csv(Path(__file__).with_name("printed.csv"))
-    return errors.merge(printed.melt("feature", var_name="problem", value_name="printed"), how="left")
+def printed() -> pd.DataFrame:
+    """The paper's error rates, by feature and problem."""
+    return pd.read_csv(Path(__file__).with_name("printed.csv"), index_col="feature")
+
+
+def with_printed(rows: Iterable[dict[str, Any]], problems: Iterable[str]) -> pd.DataFrame:
+    """Add the paper's error rates for these problems, which are those that were posed as it posed them."""
+    errors, figures = pd.DataFrame(rows), printed().reset_index()
+    figures = figures.melt("feature", var_name="problem", value_name="printed")
+    both = errors.merge(figures[figures.problem.isin(list(problems))], how="left")
+    return both if both.printed.notna().any() else errors
 
 
 def by_source(errors: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -108,7 +94,7 @@ def with_interval(value: float, low: float, high: float) -> str:
     return f"{value:.1f} ({low:.1f}\N{WORD JOINER}–\N{WORD JOINER}{high:.1f})"  # no line break inside
 
 
-def layout(errors: pd.DataFrame) -> pd.DataFrame:
+def layout(errors: pd.DataFrame) -> Table:
     """The table for reading: error rates with their intervals, and the bins used."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for r in errors.itertuples():
@@ -116,42 +102,56 @@ def layout(errors: pd.DataFrame) -> pd.DataFrame:
             rows.setdefault((r.feature, LABELS["printed"]), {"bins used": ""})[r.problem] = f"{r.printed:.2f}"
         row = rows.setdefault((r.feature, LABELS.get(r.correction, r.correction)), {})
         row |= {"bins used": r.bins, r.problem: with_interval(r.error, r.low, r.high)}
-    return pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows))
+    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows))
+    counts = ", ".join(
+        f"{n:,} for {problem}" for problem, n in errors.groupby("problem", sort=False).samples.max().items()
+    )
+    caption = f"Error (%), with its 95% interval. Samples: {counts}."
+    return Table(frame[["bins used", *errors.problem.unique()]], caption)
 
 
-def confusions(errors: pd.DataFrame, feature: str, problem: str) -> dict[str, np.ndarray]:
-    """One feature's confusion counts on one problem, under each correction."""
-    rows = errors[(errors.feature == feature) & (errors.problem == problem)].itertuples()
-    return {f"{feature}, {problem}; {LABELS.get(r.correction, r.correction)}": r.confusion for r in rows}
+def confusions(errors: pd.DataFrame, feature: str) -> dict[str, np.ndarray]:
+    """The confusion counts on the last problem, for this feature if it was run and else for the first."""
+    feature = feature if feature in set(errors.feature) else errors.feature.iloc[0]
+    rows = errors[(errors.feature == feature) & (errors.problem == errors.problem.iloc[-1])].itertuples()
+    return {f"{feature}, {r.problem}; {LABELS.get(r.correction, r.correction)}": r.confusion for r in rows}
 
 
-def agreement(errors: pd.DataFrame, by: str = "correction") -> pd.DataFrame:
-    """How closely each group of results follows the printed figures. Empty for stand-in images."""
-    if "printed" not in errors:
-        return pd.DataFrame()
-    rows = {
-        LABELS.get(str(name), name): {
-            "Spearman with the paper": spearmanr(part.error, part.printed).statistic,
-            "mean gap (points)": (part.error - part.printed).abs().mean(),
-        }
-        for name, part in errors.dropna(subset="printed").groupby(by, sort=False)
-    }
-    return pd.DataFrame(rows).T.round(2)
+def agreement(errors: pd.DataFrame, by: str = "problem") -> Table:
+    """How closely our errors with the paper's correction follow the printed ones, where there are any."""
+    rows = {}
+    if "printed" in errors:
+        both = errors[errors.correction == "paper"].dropna(subset="printed")
+        parts = dict(iter(both.groupby(by, sort=False))) | ({"all": both} if by == "problem" else {})
+        for name, part in parts.items():
+            varies = min(part.error.nunique(), part.printed.nunique()) > 1
+            rows[name] = {
+                "figures": len(part),
+                "Spearman": spearmanr(part.error, part.printed).statistic if varies else np.nan,
+                "mean gap (points)": (part.error - part.printed).abs().mean(),
+            }
+    caption = "Agreement with the printed errors, under the paper's correction: rank correlation and gap."
+    return Table(pd.DataFrame.from_dict(rows, orient="index").rename_axis(by), caption, 2)
 
 
-def verdicts(errors: pd.DataFrame, claims: Mapping[str, Callable[[pd.DataFrame], Any]]) -> pd.DataFrame:
+def verdicts(errors: pd.DataFrame, claims: Mapping[str, Callable[[pd.DataFrame], Any]]) -> Table:
     """Test claims. Each maps a feature × problem table to two error rates; it holds if the first is lower."""
 
-    def verdict(claim: Callable, table: pd.DataFrame) -> str:
+    def verdict(claim: Callable, table: pd.DataFrame) -> str | None:
         try:
             first, second = claim(table)
-        except KeyError:
-            first = second = np.nan
+        except KeyError:  # a feature or a problem that it names was not run
+            return None
         if np.isnan(first + second):
-            return "not run"
-        return f"{'yes' if first < second else 'NO'}: {first:.1f} v {second:.1f}"
+            return None
+        return (
+            f"{'yes' if first < second else 'tie' if first == second else 'NO'}: {first:.1f} v {second:.1f}"
+        )
 
-    tables = by_source(errors)
-    return pd.DataFrame(
-        {name: {text: verdict(c, t) for text, c in claims.items()} for name, t in tables.items()}
+    columns = {
+        name: {text: verdict(c, t) for text, c in claims.items()} for name, t in by_source(errors).items()
+    }
+    caption = (
+        "Each claim compares two errors (%), and holds if the first is lower. Those not run are left out."
     )
+    return Table(pd.DataFrame(columns).dropna(how="all").rename_axis("claim"), caption)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,20 @@ def output_for(source: str | os.PathLike, suffix: str) -> Path:
     """A path for a result made from ``source``. Two sources of one name never share it."""
     source = Path(source).expanduser().resolve()
     return output(f"{source.stem}-{hashlib.sha256(os.fsencode(source)).hexdigest()[:8]}.{suffix}")
+
+
+def new_outputs(wanted: Iterable[Path], replace: bool = False) -> list[Path]:
+    """Where to save some results, which it prints. If any name is taken, all get the next free number."""
+    paths = first = [Path(path).expanduser() for path in wanted]
+    number = 1
+    while not replace and any(path.exists() for path in paths):
+        number += 1
+        paths = [path.with_stem(f"{path.stem}-{number}") for path in first]
+    if number > 1:
+        print(f"The earlier result is kept, and this one is number {number}.")
+    for path in paths:
+        print("Replacing" if path.exists() else "Saving", path.absolute())
+    return paths
 
 
 def save_all(images: Images, folder: Path) -> Path:

@@ -1,6 +1,6 @@
 """Charts and pictures in one colour-blind-safe style. Each function returns a `Plot`."""
 
-from .charts import confusions, curves, error_rates, heatmaps, intervals, scores, stems
+from .charts import confusions, curves, heatmaps, intervals, scores, stems
 from .figure import Plot
 from .pictures import gallery, mistakes, numbers, outline, overlay
 
@@ -8,7 +8,6 @@ __all__ = [
     "Plot",
     "confusions",
     "curves",
-    "error_rates",
     "gallery",
     "heatmaps",
     "intervals",

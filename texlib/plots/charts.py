@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from .figure import COLOURS, MARKERS, Plot, styled
+from .figure import COLOURS, MARKERS, Plot, styled, wrapped
+
+_SHORT = 16  # letters in a label that needs no extra room
+_LETTER = 0.06  # inches that a letter of a small label takes
 
 
 def _groups(table: pd.DataFrame, column: str | None) -> dict[Any, pd.DataFrame]:
@@ -43,9 +46,15 @@ def intervals(
     'LBP'
     """
     names, panels, hues = list(table[row].unique()), _groups(table, panel), list(_groups(table, hue))
-    height = 1.3 + len(names) * (0.13 + 0.07 * len(hues))
+    labels = [wrapped(name, 48) for name in names]
+    two_lines = any("\n" in text for text in labels)
+    height = 1.3 + len(names) * max(0.13 + 0.07 * len(hues), 0.34 * two_lines)
     plot = Plot(
-        len(panels), size=((7.5 if len(panels) == 1 else 9.5) / len(panels), height), table=table, sharey=True
+        len(panels),
+        size=((7.5 if len(panels) == 1 else 9.5) / len(panels), height),
+        table=table,
+        sharex=True,
+        sharey=True,
     )
     for axes, (title, part) in zip(plot.panels, panels.items(), strict=True):
         for name, dots in _groups(part, hue).items():
@@ -61,7 +70,7 @@ def intervals(
             axes.lines[0].set_label("ours")
         for stripe in range(0, len(names), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="0.955", zorder=0)
-        axes.set_yticks(range(len(names)), map(str, names))
+        axes.set_yticks(range(len(names)), labels)
         axes.set(
             title=str(title),
             ylim=(len(names) - 0.5, -0.5),
@@ -81,27 +90,6 @@ def scores(table: pd.DataFrame, label: str) -> Plot:
     """
     cells = table.rename_axis(index="method", columns="images").stack().dropna().reset_index(name="score")
     return intervals(cells, "method", "score", label, hue="images")
-
-
-def error_rates(errors: pd.DataFrame) -> Plot:
-    """The result of `set1.errors` or `set2.errors`, beside the printed figures.
-
-    Examples
-    --------
-    >>> row = {"feature": "LBP", "problem": "32×32", "correction": "paper", "error": 2.0, "printed": 2.3}
-    >>> len(error_rates(pd.DataFrame([row])).panels[0].lines)
-    2
-    """
-    from ..experiments.tables import LABELS
-
-    table = errors.drop(columns="confusion", errors="ignore")
-    dots = table.assign(source=table.correction.replace(LABELS))
-    if "printed" in table:
-        printed = table.drop_duplicates(["feature", "problem"])[["feature", "problem", "printed"]]
-        dots = pd.concat([dots, printed.assign(error=printed.printed, source=LABELS["printed"])])
-    plot = intervals(dots, hue="source", panel="problem")
-    plot.table = table
-    return plot
 
 
 @styled()
@@ -156,7 +144,14 @@ def heatmaps(
         (title, *place, value) for title, grid in tables.items() for place, value in grid.stack().items()
     ]
     table = pd.DataFrame(cells, columns=["panel", "row", "column", label])
-    plot = Plot(len(tables), columns, (size, size * 0.92), table)
+    ticks = {title: _ticks(grid, size) for title, grid in tables.items()}
+    longest = max(len(line) for down, _ in ticks.values() for text in down for line in text.split("\n"))
+    plot = Plot(
+        len(tables),
+        columns,
+        (size + (0.7 + _LETTER * (longest - _SHORT)) * (longest > _SHORT), size * 0.92),
+        table,
+    )
     scale = {"vmin": 0, "vmax": table[label].max(), "cmap": "Blues", "cbar": False}
     for axes, (title, grid) in zip(plot.panels, tables.items(), strict=True):
         notes = (
@@ -168,15 +163,24 @@ def heatmaps(
             annot=notes,
             fmt="",
             annot_kws={"size": 7},
-            xticklabels=True,
-            yticklabels=True,
+            xticklabels=ticks[title][1],
+            yticklabels=ticks[title][0],
             **scale,
         )
-        axes.set_title(title)
+        axes.set_title(wrapped(title, int(11 * size)))
         axes.tick_params(labelsize=7.5, length=0)
         axes.tick_params("y", rotation=0)
     plot.colorbar(plot.panels[0].collections[0], ax=plot.panels, label=label, shrink=0.7, aspect=30)
     return plot
+
+
+def _ticks(grid: pd.DataFrame, size: float) -> tuple[list[str], list[str]]:
+    """Labels down and across. Long names that stand on both axes are numbered, and spelt out only once."""
+    lines = 2 if size / len(grid) > 0.33 else 1
+    down, across = ([wrapped(name, 44 - 8 * lines, lines) for name in axis] for axis in grid.axes)
+    if down != across or max(map(len, down)) <= _SHORT:
+        return down, across
+    return [f"{name} ({k})" for k, name in enumerate(down, 1)], [str(k + 1) for k in range(len(down))]
 
 
 def confusions(counts: Mapping[str, Any], classes: Iterable[Any]) -> Plot:

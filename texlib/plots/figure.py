@@ -2,6 +2,7 @@
 
 import io
 import os
+import textwrap
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,6 +36,22 @@ _STYLE: Any = {
 def styled() -> Any:
     """Apply the style inside a function, without touching the user's settings."""
     return mpl.rc_context(_STYLE)
+
+
+def wrapped(name: object, width: int, lines: int = 2) -> str:
+    """A name in a few short lines. A longer one loses its middle, since names often differ at the end."""
+    text, room = " ".join(str(name).split()), width * lines
+    while len(parts := textwrap.wrap(text, width)) > lines:
+        room -= 2
+        text = f"{text[: room // 2]}…{text[-(room // 2) :]}"
+    return "\n".join(parts)
+
+
+def figures_folder() -> Path:
+    """The folder ``TEXLIB_FIGURES`` (default ``build/figures``), made if need be."""
+    folder = Path(os.environ.get("TEXLIB_FIGURES", "build/figures"))
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 class Plot(Figure):
@@ -84,9 +101,8 @@ class Plot(Figure):
         If ``images`` is a set of built-in stand-ins, the figure says so.
         """
         if getattr(images, "missing", ""):
-            self.suptitle("Built-in stand-in images, not the real data (see docs/data.md)", color=COLOURS[3])
-        folder = Path(os.environ.get("TEXLIB_FIGURES", "build/figures"))
-        folder.mkdir(parents=True, exist_ok=True)
+            self.suptitle("Built-in images stand in for missing data", color=COLOURS[3])
+        folder = figures_folder()
         (folder / f"{name}.{self.format.replace('jpeg', 'jpg')}").write_bytes(self.encoded())
         if self.table is not None:
             write_csv(self.table, folder / f"{name}.csv", digits=4)

@@ -11,7 +11,10 @@ from matplotlib.patches import Rectangle
 from skimage.segmentation import find_boundaries
 
 from ..images import Image, as_array, as_stack, is_colour, is_path
-from .figure import COLOURS, Plot, styled
+from .figure import COLOURS, Plot, styled, wrapped
+
+_TINTS = np.array([colour for colour in COLOURS if np.ptp(colour) > 0.1])  # grey is kept for "no label"
+_LETTERS = 13  # of a title, to an inch
 
 
 @styled()
@@ -31,11 +34,13 @@ def gallery(
     """
     arrays = [as_array(image, color=True) for image in images.values()]
     aspect = np.median([array.shape[0] / array.shape[1] for array in arrays]).clip(0.4, 1.2)
-    lines = max(str(title).count("\n") + 1 for title in images)
+    width = int(_LETTERS * (size + 0.5 * scale))
+    titles = ["\n".join(wrapped(line, width) for line in str(title).split("\n")) for title in images]
+    lines = max(title.count("\n") + 1 for title in titles)
     plot = Plot(len(arrays), columns, (size + 0.5 * scale, size * aspect + 0.05 + 0.17 * lines), photo=True)
-    for panel, title, array in zip(plot.panels, images, arrays, strict=True):
+    for panel, title, array in zip(plot.panels, titles, arrays, strict=True):
         shown = panel.imshow(**_shades(array, scale), cmap=colour_map)
-        panel.set_title(str(title), fontsize=8.5)
+        panel.set_title(title, fontsize=8.5)
         panel.set_axis_off()
         if scale:
             plot.colorbar(shown, shrink=0.8).ax.tick_params(labelsize=7)
@@ -70,9 +75,7 @@ def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
     grey = as_stack(image, one=True).floats(0)
     grey = np.nan_to_num((grey - np.nanmin(grey)) / (np.nanmax(grey) - np.nanmin(grey) or 1))[..., None]
     labels = np.ma.filled(labels, -1)
-    tinted = np.where(
-        labels[..., None] < 0, grey, 0.5 * grey + 0.5 * np.array(COLOURS)[labels % len(COLOURS)]
-    )
+    tinted = np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * _TINTS[labels % len(_TINTS)])
     tinted[find_boundaries(labels)] = 1
     return tinted
 
@@ -101,15 +104,13 @@ def mistakes(predictions: pd.DataFrame, images: Any = None, count: int = 8) -> P
     --------
     >>> row = dict(image=0, label="a", predicted="b", doubt=0.7, top=0, left=0, height=8, width=8)
     >>> mistakes(pd.DataFrame([row]), [np.eye(8)]).panels[0].get_title().splitlines()
-    ['1. 0', 'a taken for b']
+    ['1. 0', 'a', 'taken for b']
     """
     crops = {}
     for rank, row in enumerate(predictions.nlargest(count, "doubt").itertuples(), 1):
         image = as_array(row.image if is_path(row.image) else images[row.image], color=True)
-        verdict = (
-            f"{row.label}, right" if row.label == row.predicted else f"{row.label} taken for {row.predicted}"
-        )
-        title = f"{rank}. {Path(str(row.image)).name[-24:]}\n{verdict}"
+        verdict = "right" if row.label == row.predicted else f"taken for {row.predicted}"
+        title = f"{rank}. {wrapped(Path(str(row.image)).name, 22, 1)}\n{row.label}\n{verdict}"
         crops[title] = image[row.top : row.top + row.height, row.left : row.left + row.width]
     return gallery(crops, columns=4, size=2.1)
 

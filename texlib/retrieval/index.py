@@ -51,8 +51,9 @@ class TextureIndex:
     **options
         Fixed when the index is created. ``embedding`` takes ``color`` and ``rotation_invariant`` (see
         `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes
-        the index a quarter the size. ``gmrf`` takes ``threshold`` and ``seed_rule`` (see `grow_regions`),
-        ``model`` (see `describe`) and ``leftovers`` (False drops texels outside regions).
+        the index a quarter the size. ``gmrf`` takes ``threshold``, ``seed_rule`` and ``diffusion``
+        (see `grow_regions`), ``model`` (see `describe`) and ``leftovers`` (False drops texels outside
+        regions).
 
     Examples
     --------
@@ -78,10 +79,11 @@ class TextureIndex:
             self.path, {"method": name} | (asdict(METHODS[name](**options)) if is_new else {})
         )
         settings = dict(self._store.settings)
-        if any(settings.get(key) != value for key, value in asked.items()):
-            raise ValueError(f"{self.path} was made with {settings}, not {asked}; use a new file")
         self.method: str = settings.pop("method")
         self._method = METHODS[self.method](**settings)
+        settings = {"method": self.method} | asdict(self._method)
+        if any(settings.get(key) != value for key, value in asked.items()):
+            raise ValueError(f"{self.path} was made with {settings}, not {asked}; use a new file")
         self._table: Table | None = None
 
     def __enter__(self) -> Self:

@@ -22,6 +22,7 @@ class RegionMethod:
     seed_rule: str = "prose"
     model: str = "sar"
     leftovers: bool = True
+    diffusion: str = "seed"
 
     color = learns = False
     area = np.dtype([("box", "<i4", 4), ("vector", "<f8", 14)])
@@ -39,7 +40,7 @@ class RegionMethod:
 
     def extract(self, image: np.ndarray) -> bytes:
         texels, mean = self._texels(image)
-        regions = grow(texels, self.threshold, self.seed_rule, self.leftovers)
+        regions = grow(texels, self.threshold, self.seed_rule, self.leftovers, self.diffusion)
         whole = [0, 0, *image.shape[:2], *mean, *np.zeros(7)]  # so that every image can be found
         rows = np.hstack([_bounds(regions.labels, len(regions.means)), regions.means, regions.variances])
         return np.vstack([whole, rows]).astype("<f8").tobytes()

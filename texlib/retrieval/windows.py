@@ -55,7 +55,7 @@ class WindowMethod:
         """Batches of boxes with their four quadrants' counts: the whole image, then 2×2 cells, 4×4, ..."""
         down, across = (np.flatnonzero(np.diff(self._cells(n), prepend=-1, append=-1)) for n in shape)
         steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(
-            len(down) - 1, len(across) - 1, -1
+            len(down) - 1, len(across) - 1, patterns.edges(self.color)[-1]
         )
         cells = np.square(steps, dtype=np.float32)
         halves = [half.sum(axis=0) for half in np.array_split(cells, 2)]

@@ -9,8 +9,7 @@ from tempfile import TemporaryDirectory
 
 import nbformat
 
-from texlib import datasets
-from texlib.runner import export, notebooks
+from texlib.runner import data, export, findings, notebooks, site
 
 GENERATED = {".csv", ".jpg", ".pdf", ".png", ".svg"}
 
@@ -24,17 +23,6 @@ def parse(argv: list[str] | None) -> argparse.Namespace:
     add("--publish", action="store_true", help="also write the named ones to notebooks/ and figures/")
     add("--root", type=Path, default=Path(__file__).parents[2], help="the checkout (default: this one)")
     return parser.parse_intermixed_args(argv)
-
-
-def fetch(names: set[str]) -> dict[str, str]:
-    """Fetch each data set, and return a notice for each that cannot be had."""
-    notices = {}
-    for name in sorted(names):
-        try:
-            datasets.fetch(name)
-        except datasets.DatasetUnavailable as error:
-            notices[name] = f"Built-in images stand in for the data set '{name}'. {error}"
-    return notices
 
 
 def move_files(source: Path, target: Path) -> None:
@@ -56,39 +44,48 @@ def run(args: argparse.Namespace) -> None:
         raise ValueError("--publish takes only notebooks in notebooks/, without -p or --small")
 
     os.environ["TEXLIB_DATA"] = str(Path(os.getenv("TEXLIB_DATA") or root / "data").expanduser().absolute())
-    needs = {path: sources[path].metadata.get("texlib", {}).get("datasets", []) for path in paths}
-    missing = fetch({name for names in needs.values() for name in names})
-    if args.publish and missing:
-        raise ValueError("\n".join(["--publish needs the real data.", *missing.values()]))
+    offline = os.getenv("TEXLIB_OFFLINE", "0")
+    declared = {
+        path: source.metadata.get("texlib", {}).get("datasets", []) for path, source in sources.items()
+    }
+    # A notebook that is given the user's own folder needs none of ours.
+    status = data.prepare({path: [] if parameters[path].get("folder") else declared[path] for path in paths})
+    notices = {name: text for each in status.values() for name, text in each.notices.items()}
+    if args.publish and notices:
+        raise ValueError("\n".join(["--publish needs the real data, unchanged.", *notices.values()]))
+    altered = {path.name for path in paths if args.small or parameters[path] or status[path].notices}
     everything = set(paths) == set(folder.glob("*.ipynb"))
-    publish = standard and not missing and (everything or args.publish)
+    publish = standard and not notices and (everything or args.publish)
 
     (build / "output").mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="staging-", dir=build) as temporary:
         results, public = Path(temporary, "build"), Path(temporary, "public")
-        for name in results / "figures", results / "notebooks", results / "html", public / "notebooks":
+        for name in results / "figures", results / "notebooks", public / "notebooks":
             name.mkdir(parents=True)
         os.environ.pop("MPLBACKEND", None)  # any other back end would leave the plots out
-        os.environ.update(
-            TEXLIB_OFFLINE="1", TEXLIB_FIGURES=str(results / "figures"), TEXLIB_OUTPUT=str(build / "output")
-        )
+        os.environ.update(TEXLIB_FIGURES=str(results / "figures"), TEXLIB_OUTPUT=str(build / "output"))
         for number, path in enumerate(paths, 1):
             label = f"[{number}/{len(paths)}] {path.stem}"
+            # Other parameters may need more images than are declared, but what has failed is not tried again.
+            os.environ["TEXLIB_OFFLINE"] = offline if parameters[path] and status[path].complete else "1"
             executed = notebooks.execute(sources[path], path.name, parameters[path], label)
-            export.add_notices(executed, [missing[name] for name in needs[path] if name in missing])
+            findings.qualify(executed, path.name, altered, status[path].notices.values())
+            executed.metadata.texlib_run = {
+                "notices": status[path].notices,
+                "parameters": [f"{name} = {value!r}" for name, value in parameters[path].items()],
+            }
             nbformat.write(executed, results / "notebooks" / path.name)
-            (results / "html" / f"{path.stem}.html").write_text(export.page(executed), encoding="utf-8")
             nbformat.write(export.published(executed), public / "notebooks" / path.name)
         shutil.copytree(results / "figures", public / "figures")
 
         if everything:
-            for part in results.iterdir():
-                shutil.rmtree(build / part.name, ignore_errors=True)
+            for part in "figures", "html", "notebooks":
+                shutil.rmtree(build / part, ignore_errors=True)
         move_files(results, build)
-        (build / "html" / "index.html").write_text(export.index(build / "notebooks"), encoding="utf-8")
-        print(*missing.values(), f"Results: {build / 'html' / 'index.html'}", sep="\n")
+        index = site.write(root, [path.name for path in paths])
+        print(*notices.values(), f"Results: {index}", sep="\n")
         if not publish:
-            print("notebooks/ and figures/ are unchanged: only a full run on the real data writes them.")
+            print("notebooks/ and figures/ are unchanged: only a full run on the published data writes them.")
             return
         if edited := [path.name for path in paths if path.read_bytes() != originals[path]]:
             raise ValueError(f"{', '.join(edited)} changed during the run, so nothing was published")

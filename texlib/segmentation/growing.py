@@ -8,7 +8,8 @@ from ..compute import inline, kernel
 from ..descriptors import describe
 from ..images import Image, as_stack
 
-SEED_RULES = ("prose", "literal")
+SEED_RULES = ("prose", "interior", "nearest", "literal")
+DIFFUSIONS = ("seed", "neighbour")
 
 
 class Regions(NamedTuple):
@@ -25,7 +26,12 @@ class Regions(NamedTuple):
 
 
 def grow_regions(
-    image: Image, threshold: float = 0.2, seed_rule: str = "prose", window: int = 32, step: int = 16
+    image: Image,
+    threshold: float = 0.2,
+    seed_rule: str = "prose",
+    window: int = 32,
+    step: int = 16,
+    diffusion: str = "seed",
 ) -> Regions:
     """Grow regions of like GMRF texels from seeds, the most uniform seed first.
 
@@ -36,11 +42,15 @@ def grow_regions(
     ----------
     image : array of shape (height, width), colour image or path
     threshold : float, between 0 and 2
-    seed_rule : {"prose", "literal"}
-        ``prose``: all eight neighbours are within ``threshold``. ``literal`` is equation 4 as printed:
-        none is more than ``1 + threshold`` times as far as the nearest. It finds almost no seeds.
+    seed_rule : {"prose", "interior", "nearest", "literal"}
+        ``prose``: all its neighbours, which are fewer than eight at a border, are within ``threshold``.
+        ``interior``: the same, and it has all eight. ``nearest``: its nearest neighbour is within
+        ``threshold``. ``literal`` is equation 4 as printed: no neighbour is more than ``1 + threshold``
+        times as far as the nearest. That finds almost no seeds.
     window, step : int, in pixels
         The texel grid, as in `describe`.
+    diffusion : {"seed", "neighbour"}
+        With ``neighbour``, a texel is compared with the adjacent member of the region instead of the seed.
 
     Returns
     -------
@@ -54,23 +64,31 @@ def grow_regions(
     (7, 7)
     """
     grey = as_stack(image, one=True).floats(0)
-    return grow(describe(grey, "gmrf", window, step), threshold, seed_rule)
+    return grow(describe(grey, "gmrf", window, step), threshold, seed_rule, diffusion=diffusion)
 
 
 def grow(
-    texels: np.ndarray, threshold: float = 0.2, seed_rule: str = "prose", leftovers: bool = False
+    texels: np.ndarray,
+    threshold: float = 0.2,
+    seed_rule: str = "prose",
+    leftovers: bool = False,
+    diffusion: str = "seed",
 ) -> Regions:
     """`grow_regions` on texels. With ``leftovers``, texels that no region reached then act as seeds too."""
     if seed_rule not in SEED_RULES:
-        raise ValueError(f"seed_rule must be 'prose' or 'literal', not {seed_rule!r}")
+        raise ValueError(f"seed_rule must be one of {', '.join(SEED_RULES)}, not {seed_rule!r}")
+    if diffusion not in DIFFUSIONS:
+        raise ValueError(f"diffusion must be one of {', '.join(DIFFUSIONS)}, not {diffusion!r}")
     if not threshold >= 0:
         raise ValueError(f"threshold must not be negative; got {threshold!r}")
-    nearest, farthest = _neighbour_distances(texels)
-    seeds = np.isfinite(farthest) & (
-        farthest <= (threshold if seed_rule == "prose" else nearest * (1 + threshold))
-    )
+    nearest, farthest, neighbours = _neighbour_distances(texels)
+    if seed_rule == "literal":
+        seeds = farthest <= nearest * (1 + threshold)
+    else:
+        seeds = (nearest if seed_rule == "nearest" else farthest) <= threshold
+    seeds &= neighbours >= (8 if seed_rule == "interior" else 1)
     order = np.lexsort((farthest.ravel(), ~seeds.ravel()))[: None if leftovers else seeds.sum()]
-    labels, means, variances = _diffuse(texels, order, float(threshold))
+    labels, means, variances = _diffuse(texels, order, float(threshold), diffusion == "seed")
     return Regions(labels, means, variances, seeds)
 
 
@@ -84,24 +102,25 @@ def _distance(texels: np.ndarray, row: int, column: int, other_row: int, other_c
 
 
 @kernel
-def _neighbour_distances(texels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """To each texel's nearest and farthest neighbour. The farthest is infinite unless it has all eight."""
+def _neighbour_distances(texels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """To each texel's nearest and farthest neighbour, and how many it has. Missing texels are none."""
     rows, columns, _ = texels.shape
-    nearest, farthest = np.full((rows, columns), np.inf), np.full((rows, columns), np.inf)
-    for row in range(1, rows - 1):
-        for column in range(1, columns - 1):
-            farthest[row, column] = 0
-            for k in (0, 1, 2, 3, 5, 6, 7, 8):
-                distance = _distance(texels, row, column, row + k // 3 - 1, column + k % 3 - 1)
-                distance = np.inf if np.isnan(distance) else distance
-                nearest[row, column] = min(nearest[row, column], distance)
-                farthest[row, column] = max(farthest[row, column], distance)
-    return nearest, farthest
+    nearest, farthest = np.full((rows, columns), np.inf), np.zeros((rows, columns))
+    neighbours = np.zeros((rows, columns), np.int8)
+    for row, column in np.ndindex(rows, columns):
+        for r in range(max(row - 1, 0), min(row + 2, rows)):
+            for c in range(max(column - 1, 0), min(column + 2, columns)):
+                distance = np.nan if r == row and c == column else _distance(texels, row, column, r, c)
+                if not np.isnan(distance):
+                    nearest[row, column] = min(nearest[row, column], distance)
+                    farthest[row, column] = max(farthest[row, column], distance)
+                    neighbours[row, column] += 1
+    return nearest, farthest, neighbours
 
 
 @kernel
 def _diffuse(
-    texels: np.ndarray, seeds: np.ndarray, threshold: float
+    texels: np.ndarray, seeds: np.ndarray, threshold: float, from_seed: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     rows, columns, size = texels.shape
     labels, members = np.full((rows, columns), -1, np.int32), np.empty((rows * columns, 2), np.int64)
@@ -114,9 +133,10 @@ def _diffuse(
         done, count = 0, 1
         while done < count:
             row, column, done = members[done, 0], members[done, 1], done + 1
+            like_row, like_column = (seed_row, seed_column) if from_seed else (row, column)
             for r in range(max(row - 1, 0), min(row + 2, rows)):
                 for c in range(max(column - 1, 0), min(column + 2, columns)):
-                    if labels[r, c] < 0 and _distance(texels, seed_row, seed_column, r, c) <= threshold:
+                    if labels[r, c] < 0 and _distance(texels, like_row, like_column, r, c) <= threshold:
                         labels[r, c], members[count, 0], members[count, 1] = region, r, c
                         count += 1
             for k in range(size):  # Welford's update

@@ -189,7 +189,8 @@ class SearchPanel(anywidget.AnyWidget):
             place(small.outlined(self._box), 8, 28, side, f"Query: {self._query['name']}", note)
         for k, (hit, picture) in enumerate(zip(shown, hit_pictures(shown), strict=True)):
             x, y = side + 24 + k % 4 * across, 28 + k // 4 * down
-            place(picture, x, y, SIZE, f"{k + 1}. {self._name(hit.path)}", f"distance {hit.distance:.3f}")
+            # A still is saved with its notebook, and a distance's last digits depend on the processor.
+            place(picture, x, y, SIZE, f"{k + 1}. {self._name(hit.path)}", f"{hit.height}×{hit.width} area")
         return page
 
 
