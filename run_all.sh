@@ -119,7 +119,7 @@ esac
 # Notebooks run in the caller's folder, so that relative paths mean what they appear to.
 [ "$command" = run ] || cd "$root"
 case $command in
-    run) exec "$python" -P -m texlib.runner "$@" ;;
+    run) exec "$python" -P -m texlib.experiments.runner "$@" ;;
     test) exec "$python" -m pytest "$@" ;;
     benchmarks) install_peers; exec "$python" benchmarks/run.py "$@" ;;
     lab)

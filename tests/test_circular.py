@@ -123,3 +123,12 @@ def test_scales_concatenate_and_functions_count_like_names(rng):
 def test_bad_options_name_the_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         circular_lbp(np.eye(9), **options)
+
+
+@pytest.mark.parametrize(("points", "radius"), [*CIRCLES, (8, 2**0.5), (7, 2.3), (32, 5)])
+@pytest.mark.parametrize(("dtype", "levels"), [("u1", 4), ("u1", 256), ("u2", 65536)])
+def test_whole_numbers_give_the_codes_of_their_float64_copy(points, radius, dtype, levels, rng):
+    image = rng.integers(0, levels, (700, 700)).astype(dtype)
+    assert_same(
+        circular_lbp(image, points, radius, None), circular_lbp(image.astype(float), points, radius, None)
+    )

@@ -11,7 +11,7 @@ from helpers import assert_same, tiles
 from PIL import Image
 
 import texlib
-from texlib.jobs import for_each
+from texlib._core.jobs import for_each
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import texlib
-from texlib.compute import threaded
+from texlib._core.compute import threaded
 
 
 def work(seed):

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import texlib
 from texlib.embedding import patterns, whitening
+from texlib.embedding.counts import cell_counts, histograms
 from texlib.experiments import accuracy, search
 
 
@@ -39,7 +40,7 @@ def test_counts_equal_a_naive_twin_away_from_the_border(rng):
         levels.append(blur(levels[-1], step))
     unit = blur(blur(blur(blur(np.abs(ring(levels[1], 2)).mean(axis=0), 2), 4), 8), 16)
     expected = []
-    for name, radius in patterns.blocks(False):
+    for name, radius in histograms(False):
         plane = levels[radius.bit_length() - 1]
         gaps = ring(plane, radius)
         contrast, level = np.abs(gaps).mean(axis=0) / unit, (plane - levels[4]) / unit
@@ -50,14 +51,14 @@ def test_counts_equal_a_naive_twin_away_from_the_border(rng):
             "levels": 7 * np.digitize(contrast, [0.25, 0.45, 0.7, 1, 1.5, 2.2]) + level,
         }[name]
         expected.append(np.bincount(codes[40:80, 40:80].ravel(), minlength=patterns.BINS[name]))
-    counts = patterns.cell_counts(levels[0], np.arange(120) // 40, np.arange(120) // 40, False)[1, 1]
+    counts = cell_counts(levels[0], np.arange(120) // 40, np.arange(120) // 40, False)[1, 1]
     assert np.abs(counts - np.concatenate(expected)).sum() <= 4  # float32 may tip a value over a cut
 
 
 def test_tiles_of_a_large_image_leave_no_seam(rng):
     image, cells = rng.integers(0, 256, (640, 640), np.uint8), np.arange(640) // 64
-    whole = patterns.cell_counts(image, cells, cells, False)
-    crop = patterns.cell_counts(image[384:, 384:], cells[:256], cells[:256], False)
+    whole = cell_counts(image, cells, cells, False)
+    crop = cell_counts(image[384:, 384:], cells[:256], cells[:256], False)
     assert np.abs(whole[7:, 7:] - crop[1:, 1:]).sum() <= 10
 
 

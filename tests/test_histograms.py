@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import texlib
-from texlib import histograms
+from texlib.histograms import cuts as fitting
 
 
 @pytest.mark.parametrize("bins", [1, 2, 9, 32, 64, 65, 512])
@@ -60,7 +60,7 @@ def test_strips_of_a_large_image_add_up(feature, rng):
 
 
 def test_sampled_cuts_weigh_images_by_their_size(rng, monkeypatch, tmp_path):
-    monkeypatch.setattr(histograms, "FIT_PIXELS", 20_000)
+    monkeypatch.setattr(fitting, "FIT_PIXELS", 20_000)
     for k, (side, top) in enumerate([(100, 8), (400, 256), (200, 64)]):
         Image.fromarray(rng.integers(0, top, (side, side), np.uint8)).save(tmp_path / f"{k}.png")
     totals = texlib.TextureHistogram("SCOV", bins=4).fit_transform(tmp_path).sum(axis=0)

@@ -15,7 +15,7 @@ from PIL import Image
 
 import texlib
 from texlib.retrieval.hits import Hit
-from texlib.widgets.thumbnails import NO_DATA, hits_html, thumbnail
+from texlib.retrieval.thumbnails import NO_DATA, hits_html, thumbnail
 
 BOX = (10, 20, 64, 96)
 
@@ -123,7 +123,7 @@ def test_html_is_escaped_short_and_free_of_paths(index, tmp_path):
 
 
 def test_thumbnails_do_not_import_the_widget_library():
-    code = "import sys, texlib.widgets.thumbnails; assert 'anywidget' not in sys.modules"
+    code = "import sys, texlib.retrieval.thumbnails; assert 'anywidget' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

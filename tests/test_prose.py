@@ -8,7 +8,7 @@ import nbformat
 import pandas as pd
 import pytest
 
-from texlib.runner.findings import is_finding
+from texlib.experiments.runner.findings import is_finding
 
 ROOT = Path(__file__).parents[1]
 FIGURE = re.compile(r"\d+\.\d+|\d+(?=%| points?\b|×(?!\d))")

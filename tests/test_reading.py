@@ -13,9 +13,9 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-from texlib.colour import to_grey
-from texlib.folders import find_images
-from texlib.reading import apply_tiff_tags, read_image
+from texlib._core.colour import to_grey
+from texlib._core.files.folders import find_images
+from texlib._core.files.reading import apply_tiff_tags, read_image
 
 ROWS, COLUMNS = np.indices((32, 45))
 GREY16 = (30000 + 15000 * np.sin(ROWS / 5) + 300 * COLUMNS).astype(np.uint16)
@@ -285,7 +285,7 @@ def test_find_images(tmp_path, monkeypatch):
 
 
 def test_import_is_light():
-    code = "import sys, texlib.reading; print({'numba', 'sklearn', 'pandas'} & set(sys.modules))"
+    code = "import sys, texlib._core.files.reading; print({'numba', 'sklearn', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

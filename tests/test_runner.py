@@ -10,8 +10,8 @@ import pytest
 from loopback import gif
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from texlib.runner import findings, notebooks
-from texlib.runner.__main__ import main
+from texlib.experiments.runner import findings, notebooks
+from texlib.experiments.runner.__main__ import main
 
 PARAMETERS = 'size = 4\nlabel: str = "a"  # such as label="b"\nbins = [2]\nrate = 0.5'
 SAVE = 'import os\n\nopen(os.environ["TEXLIB_FIGURES"] + "/plot.csv", "w").write(str(size))'

@@ -1,27 +1,43 @@
-"""The two classifiers of the 1996 paper, as scikit-learn estimators on histograms."""
+"""The two classifiers of Ojala, Pietikäinen and Harwood (1996), as scikit-learn estimators on histograms."""
 
-from typing import Any, Self
+import warnings
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from .compute import kernel, spans, threaded
-from .divergences import as_counts, kullback, kullback_from_rest, unchecked_g
-from .images import whole_number
+from ._core.arguments import whole_number
+from ._core.neighbours import nearest
+from .histograms.divergences import as_counts, kullback, kullback_from_rest, unchecked_g
 
 
 class _HistogramClassifier(ClassifierMixin, BaseEstimator):
-    def _fit_labels(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True  # on data that are not histograms
+        return tags
+
+    def _fit_labels(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         X, y = validate_data(self, X, y)
+        check_non_negative(X, type(self).__name__)
         check_classification_targets(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
-        return as_counts(X, "X"), labels
+        return as_counts(X, "X", allow_empty=True), labels
 
-    def _checked(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return as_counts(validate_data(self, X, reset=False), "X")
+    def _checked(self, X: ArrayLike, known: np.ndarray) -> np.ndarray:
+        """scikit-learn requires an answer for a row of zeros. `TextureHistogram` never gives one."""
+        counts = as_counts(validate_data(self, X, reset=False), "X", allow_empty=True)
+        if (filled := counts.any(axis=1)).all():
+            return counts
+        warnings.warn(
+            f"row {filled.argmin()} of X is empty, so it is taken as the mean histogram", stacklevel=2
+        )
+        return np.where(np.expand_dims(filled, 1), counts, known.mean(axis=0))
 
 
 class KullbackClassifier(_HistogramClassifier):
@@ -41,19 +57,20 @@ class KullbackClassifier(_HistogramClassifier):
     ['wool']
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Pool the histograms of each class."""
         X, labels = self._fit_labels(X, y)
         self.models_ = np.stack([X[labels == k].sum(axis=0, dtype=float) for k in range(len(self.classes_))])
         return self
 
-    def distances(self, X: Any, part_of: Any = None) -> np.ndarray:
+    def distances(self, X: ArrayLike, part_of: ArrayLike | None = None) -> np.ndarray:
         """Kullback discrimination from each class, shape (samples, classes).
 
         If the samples were cut from the training images, pass their classes as ``part_of``:
         each is then subtracted from its own model first.
         """
-        X = self._checked(X)
+        check_is_fitted(self)
+        X = self._checked(X, self.models_)
         distances = kullback(X, self.models_)
         if part_of is not None:
             if np.shape(part_of) != (len(X),) or not np.isin(part_of, self.classes_).all():
@@ -65,10 +82,10 @@ class KullbackClassifier(_HistogramClassifier):
             distances[np.arange(len(X)), owners] = own
         return distances
 
-    def predict(self, X: Any, part_of: Any = None) -> np.ndarray:
+    def predict(self, X: ArrayLike, part_of: ArrayLike | None = None) -> np.ndarray:
         """The nearest class of each histogram. See `distances` for ``part_of``."""
-        nearest = self.distances(X, part_of).argmin(axis=1)
-        return self.classes_[nearest]
+        best = self.distances(X, part_of).argmin(axis=1)
+        return self.classes_[best]
 
 
 class GNeighborsClassifier(_HistogramClassifier):
@@ -94,7 +111,7 @@ class GNeighborsClassifier(_HistogramClassifier):
         self.n_neighbors = n_neighbors
         self.fill_empty = fill_empty
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the histograms."""
         whole_number("n_neighbors", self.n_neighbors)
         X, self.labels_ = self._fit_labels(X, y)
@@ -104,55 +121,35 @@ class GNeighborsClassifier(_HistogramClassifier):
     def _filled(self, X: np.ndarray) -> np.ndarray:
         return np.where(X == 0, 1, X) if self.fill_empty else X
 
-    def kneighbors(self, X: Any = None) -> tuple[np.ndarray, np.ndarray]:
+    def kneighbors(self, X: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
         """G to the nearest training samples and their indices, each (samples, n_neighbors), nearest first."""
         check_is_fitted(self)
         known, leave_out = self.histograms_, X is None
-        queries = known if leave_out else self._filled(self._checked(X))
-        if whole_number("n_neighbors", self.n_neighbors) > len(known) - leave_out:
+        queries = None if X is None else self._filled(self._checked(X, known))
+        voters = np.flatnonzero(known.any(axis=1))  # G would put an empty histogram nearest to every other
+        if whole_number("n_neighbors", self.n_neighbors) > (available := len(voters) - leave_out):
             raise ValueError(
-                f"n_neighbors={self.n_neighbors}, but only {len(known) - leave_out} training samples can vote"
+                f"n_neighbors={self.n_neighbors}, but only {available} training samples can vote"
             )
-        distances = np.full((len(queries), self.n_neighbors), np.inf)
-        indices = np.zeros(distances.shape, np.int64)
+        groups = (np.arange(len(known)), voters) if leave_out else None
+        candidates = known if len(voters) == len(known) else known[voters]
+        distances, places = nearest(
+            known if queries is None else queries, candidates, self.n_neighbors, unchecked_g, groups
+        )
+        return distances, voters[places]
 
-        def search(rows: slice) -> None:
-            for columns in spans(len(known), 1024):  # tile by tile, so no all-pairs matrix is held
-                tile = unchecked_g(queries[rows], known[columns])
-                own = rows.start if leave_out else -len(queries)
-                _keep_nearest(tile, columns.start, own, distances[rows], indices[rows])
-
-        threaded(search, spans(len(queries), 512))
-        return distances, indices
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the votes, shape (samples, classes)."""
-        return self._votes(X)[0] / self.n_neighbors
-
-    def predict(self, X: Any) -> np.ndarray:
-        """The winning class of each histogram."""
-        votes, distance = self._votes(X)
-        distance[votes < votes.max(axis=1, keepdims=True)] = np.inf
-        return self.classes_[distance.argmin(axis=1)]
-
-    def _votes(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
+        """Each class's share of the votes, shape (samples, classes). The winner of a tie has a hair more."""
         distances, indices = self.kneighbors(X)
         votes, distance = np.zeros((2, len(indices), len(self.classes_)))
         ballots = np.arange(len(indices))[:, None], self.labels_[indices]
         np.add.at(votes, ballots, 1)
         np.add.at(distance, ballots, distances)
-        return votes, distance
+        distance[votes < votes.max(axis=1, keepdims=True)] = np.inf
+        votes[np.arange(len(votes)), distance.argmin(axis=1)] += 1e-12
+        return votes / votes.sum(axis=1, keepdims=True)
 
-
-@kernel
-def _keep_nearest(tile: np.ndarray, first: int, own: int, distances: np.ndarray, indices: np.ndarray) -> None:
-    """Merge a tile of distances into each row's sorted best. Row i skips training sample ``own + i``."""
-    last = distances.shape[1] - 1
-    for i in range(len(tile)):
-        for j in range(tile.shape[1]):
-            if tile[i, j] < distances[i, last] and first + j != own + i:
-                k = last
-                while k and distances[i, k - 1] > tile[i, j]:
-                    distances[i, k], indices[i, k] = distances[i, k - 1], indices[i, k - 1]
-                    k -= 1
-                distances[i, k], indices[i, k] = tile[i, j], first + j
+    def predict(self, X: ArrayLike | None) -> np.ndarray:
+        """The winning class of each histogram."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]

@@ -1,16 +1,14 @@
 """Grouped cross-validation of one feature."""
 
-from typing import Any
-
 import joblib
 import numpy as np
 import pandas as pd
-from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import StratifiedGroupKFold
 
-from ..compute import one_blas_thread, spans
+from .._core.compute import one_blas_thread
+from .._core.neighbours import nearest
 from ..histograms import TextureHistogram
-from ..vectors import vector_pipeline
+from ..vectors import Candidate, vector_pipeline
 
 MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows only in step with the data
 
@@ -31,7 +29,7 @@ def make_splits(
 
 @one_blas_thread()
 def cross_validate(
-    feature: Any, pixels: list, truth: np.ndarray, group: np.ndarray, splits: list
+    feature: Candidate, pixels: list, truth: np.ndarray, group: np.ndarray, splits: list
 ) -> tuple[np.ndarray, np.ndarray, list[float]]:
     """Held-out predictions and doubts, and each fold's error within its training samples alone."""
     predicted, doubt, inner, state = np.zeros_like(truth), np.zeros(len(truth)), [], None
@@ -42,24 +40,18 @@ def cross_validate(
         if learnt != state:  # codes such as LBP learn nothing, so one pass serves all folds
             state, raw = learnt, first.transform(pixels)
         vectors = np.asarray(steps[1:].fit(raw[train]).transform(raw) if len(steps) > 1 else raw, float)
-        predicted[test], doubt[test] = _nearest(vectors, test, train, truth, group)
-        inner.append(float(np.mean(_nearest(vectors, train, train, truth, group)[0] != truth[train])))
+        known, taught = vectors[train], truth[train]
+        predicted[test] = taught[nearest(vectors[test], known)[1][:, 0]]
+        doubt[test] = _doubt(vectors[test], truth[test], known, taught)
+        neighbours = nearest(None, known, groups=(group[train], group[train]))[1][:, 0]
+        inner.append(float(np.mean(taught[neighbours] != taught)))
     return predicted, doubt, inner
 
 
-def _nearest(
-    vectors: np.ndarray, queries: np.ndarray, known: np.ndarray, truth: np.ndarray, group: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The class of each query's nearest known sample from another group, and its doubt."""
-    predicted, doubt, others = np.zeros_like(queries), np.zeros(len(queries)), vectors[known]
-    for part in spans(len(queries), 512):
-        chosen = queries[part]
-        squares = euclidean_distances(vectors[chosen], others, squared=True)
-        squares[group[chosen, None] == group[known]] = np.inf
-        predicted[part] = truth[known][squares.argmin(axis=1)]
-        same = truth[chosen, None] == truth[known]
-        own, other = (
-            np.sqrt(squares.min(axis=1, where=side, initial=1e300)) + 1e-12 for side in (same, ~same)
-        )
-        doubt[part] = own / (own + other)
-    return predicted, doubt
+def _doubt(queries: np.ndarray, truth: np.ndarray, known: np.ndarray, taught: np.ndarray) -> np.ndarray:
+    """own / (own + other), for the distances to the nearest sample of its own class and of any other."""
+    other, own = nearest(queries, known, groups=(truth, taught))[0][:, 0], np.empty(len(queries))
+    for label in np.unique(truth):
+        own[truth == label] = nearest(queries[truth == label], known[taught == label])[0][:, 0]
+    own, other = (np.sqrt(np.minimum(squares, 1e300)) + 1e-12 for squares in (own, other))
+    return own / (own + other)

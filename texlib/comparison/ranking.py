@@ -1,24 +1,24 @@
 """Which feature suits my data? A cross-validated ranking that does not flatter."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
+from .._core.arguments import whole_number
+from .._core.files.tables import TextTable
+from .._core.jobs import for_each
+from .._core.types import Images
 from ..descriptors import METHODS
-from ..export import TextTable
-from ..features import FEATURE_PAIRS, SINGLE_FEATURES
-from ..images import whole_number
-from ..jobs import for_each
-from ..uncertainty import rate_interval
-from ..vectors import vector_pipeline
+from ..histograms.features import FEATURE_PAIRS, SINGLE_FEATURES
+from ..vectors import Candidate, vector_pipeline
 from .folds import cross_validate, make_splits
 from .result import Comparison
 from .samples import gather
+from .uncertainty import rate_interval
 
 MODERN_FEATURES = (
     "LBP(8,1)/VAR(8,1)+LBP(16,2)/VAR(16,2)",
@@ -32,11 +32,11 @@ FEATURES = ("embedding", *MODERN_FEATURES, *FEATURE_PAIRS, *SINGLE_FEATURES, *ME
 
 
 def compare_features(
-    images: Any,
-    labels: Any = None,
-    groups: Any = None,
+    images: Images,
+    labels: Iterable[Hashable] | None = None,
+    groups: Iterable[Hashable] | Callable | None = None,
     *,
-    features: Any = None,
+    features: Iterable[Candidate] | Mapping[str, Candidate] | None = None,
     patch: int | None = None,
     folds: int = 5,
     seed: int = 0,

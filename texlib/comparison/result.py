@@ -3,7 +3,7 @@
 import html
 from typing import ClassVar
 
-from ..export import TextTable
+from .._core.files.tables import TextTable
 
 
 class Comparison(TextTable):

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..images import Stack, as_collection, as_stack, is_path, whole_number
-from ..jobs import for_each
-from ..reading import read_image
+from .._core.arguments import is_path, whole_number
+from .._core.files.reading import read_image
+from .._core.images import Stack, as_collection, as_stack
+from .._core.jobs import for_each
 
 SMALLEST = 16  # pixels on a side of a sample
 _BOX = ["top", "left", "height", "width"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..reading import read_image
+from .._core.files.reading import read_image
 from .synthesis import filtered_noise, fractal, frequencies, gmrf, to_uint8
 
 SIZE = 512

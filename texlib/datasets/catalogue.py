@@ -10,6 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from .._core.arguments import choice
+
 CHECKSUMS = Path(__file__).with_name("checksums")
 
 
@@ -58,8 +60,7 @@ def stem_of(file: str) -> str:
 
 def _read(name: str) -> list[Entry]:
     names = sorted(path.stem for path in CHECKSUMS.glob("*.txt"))
-    if name not in names:
-        raise ValueError(f"unknown data set {name!r}; choose from {', '.join(names)}")
+    name = choice("data set", name, names)
     found = []
     for line in (CHECKSUMS / f"{name}.txt").read_text(encoding="utf-8").splitlines():
         item, _, checksum = line.removeprefix("@ ").partition(" ")

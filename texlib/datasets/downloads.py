@@ -13,8 +13,8 @@ import numpy as np
 import pooch
 from tqdm.auto import tqdm
 
-from ..folders import find_images
-from ..reading import read_image
+from .._core.files.folders import find_images
+from .._core.files.reading import read_image
 from .catalogue import Download, entries, stem_of
 
 TIMEOUT = (5, 15)  # seconds to connect, and of silence afterwards
@@ -192,7 +192,7 @@ def _untar(archive: str, action: str, store: pooch.Pooch) -> list[str]:
 
 
 def _folder(name: str) -> Path:
-    return Path(os.environ.get("TEXLIB_DATA") or "data").expanduser().resolve() / name
+    return Path(os.environ.get("TEXLIB_DATA") or "data").expanduser().resolve() / name.strip().lower()
 
 
 def _files_by_stem(folder: Path) -> dict[str, Path]:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._core.arguments import choice
+from .._core.types import Size
+
 MAX_REGIONS = 8
 
-Shape = int | tuple[int, int]
 
-
-def fractal(shape: Shape, dimension: float, seed: int = 0, method: str = "spectral") -> np.ndarray:
+def fractal(shape: Size, dimension: float, seed: int = 0, method: str = "spectral") -> np.ndarray:
     """Make a fractal surface.
 
     Parameters
@@ -35,10 +36,8 @@ def fractal(shape: Shape, dimension: float, seed: int = 0, method: str = "spectr
     """
     if not 2 <= dimension <= 3:
         raise ValueError(f"dimension must be from 2 to 3, got {dimension}")
-    if method not in ("spectral", "midpoint"):
-        raise ValueError(f"method must be 'spectral' or 'midpoint', not {method!r}")
     frequency = np.hypot(*frequencies(shape))
-    if method == "spectral":
+    if choice("method", method, ["spectral", "midpoint"]) == "spectral":
         frequency[0, 0] = np.inf  # no power in the mean
         field = filtered_noise(frequency ** (dimension - 4), seed)
     else:
@@ -64,7 +63,7 @@ def _displaced_midpoints(side: int, hurst: float, seed: int) -> np.ndarray:
     return field
 
 
-def gmrf(shape: Shape, weights: Mapping[tuple[int, int], float], seed: int = 0) -> np.ndarray:
+def gmrf(shape: Size, weights: Mapping[tuple[int, int], float], seed: int = 0) -> np.ndarray:
     """Draw a Gaussian Markov random field on a torus.
 
     Given the rest, a pixel has variance 1 and mean ``sum(weight * (x[+offset] + x[-offset]))``.
@@ -90,7 +89,7 @@ def gmrf(shape: Shape, weights: Mapping[tuple[int, int], float], seed: int = 0) 
         if (-row, -column) in weights or row % 1 or column % 1:
             raise ValueError(f"offsets must be whole, not zero, and one of each opposite pair: {row, column}")
 
-    def precision(grid: Shape) -> np.ndarray:
+    def precision(grid: Size) -> np.ndarray:
         down, across = frequencies(grid)
         terms = (w * np.cos(2 * np.pi * (row * down + col * across)) for (row, col), w in weights.items())
         return 1 - 2 * sum(terms, np.zeros((down.size, across.size)))
@@ -170,7 +169,7 @@ def mosaic(
     return np.choose(truth, fills), truth
 
 
-def frequencies(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+def frequencies(shape: Size) -> tuple[np.ndarray, np.ndarray]:
     """Return the FFT's frequencies down (a column) and across (a row), in cycles a pixel."""
     height, width = np.broadcast_to(shape, 2)
     if min(height, width) < 2:

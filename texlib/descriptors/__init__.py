@@ -1,13 +1,15 @@
 """Descriptors give a vector for each window."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import TypedDict, Unpack, cast
 
 import numpy as np
 
-from ..images import Image, Stack, as_collection, as_stack, batches, is_lazy, load_batch, pair
+from .._core.arguments import choice, pair
+from .._core.images import Stack, as_collection, as_stack, batches, is_lazy, load_batch
+from .._core.types import Image, Images, Pair, Size
 from .base import Descriptor, run
 from .glcm import glcm
 from .gmrf import gmrf
@@ -16,28 +18,37 @@ from .psd import psd
 METHODS: dict[str, Callable[..., Descriptor]] = {"gmrf": gmrf, "glcm": glcm, "psd": psd}
 
 
+class Options(TypedDict, total=False):
+    """What the methods take; `describe` explains each. None leaves the default."""
+
+    levels: int | None
+    range: Sequence[float] | None
+    offsets: Sequence[Pair] | None
+    average: bool | None
+    model: str | None
+    segment: int | None
+
+
 @cache
-def _option_names(method: str) -> list[str]:
-    if method not in METHODS:
-        raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+def option_names(method: str) -> list[str]:
     return list(inspect.signature(METHODS[method]).parameters)
 
 
-def _descriptor(method: str, options: dict[str, Any]) -> Descriptor:
-    known = _option_names(method)
-    if unknown := set(options) - set(known):
+def _descriptor(method: str, options: Mapping[str, object]) -> Descriptor:
+    method = choice("method", method, METHODS)
+    if unknown := set(options) - set(known := option_names(method)):
         raise TypeError(f"{method} has no option {unknown.pop()!r}; it takes {', '.join(known)}")
     return METHODS[method](**{name: value for name, value in options.items() if value is not None})
 
 
 def describe(
-    image: Image,
+    image: Image | Stack,
     method: str = "gmrf",
-    window: Any = 32,
-    step: Any = 16,
+    window: Size = 32,
+    step: Size = 16,
     *,
     min_valid: float = 0.5,
-    **options: Any,
+    **options: Unpack[Options],
 ) -> np.ndarray:
     """Describe the texture in each window of an image.
 
@@ -46,9 +57,7 @@ def describe(
     image : array of shape (height, width), colour image, stack or path
         A dask array gives a dask array, with the same values.
     method : {"gmrf", "glcm", "psd"}
-        ``gmrf``: seven autoregressive coefficients (weights, and variances in grey levels squared).
-        ``glcm``: ASM, contrast, correlation, inverse difference moment and entropy in bits.
-        ``psd``: power in four octave rings and four wedges, in grey levels squared.
+        See the notes.
     window, step : int or (height, width), in pixels
         ``step=1`` gives a map with a value for each position of the window.
     min_valid : float
@@ -64,30 +73,47 @@ def describe(
     float64 array of shape (rows, columns, features)
         There are ``(height - window) // step + 1`` rows. `feature_names` names the last axis.
 
+    Notes
+    -----
+    ``glcm`` (Haralick, Shanmugam and Dinstein, 1973), from the symmetric matrix p of pairs of levels (i, j):
+
+    - asm = Σ p²
+    - contrast = Σ (i - j)² p
+    - correlation = Σ (i - μ)(j - μ) p / σ², and 1 on a flat window
+    - idm = Σ p / (1 + (i - j)²)
+    - entropy = -Σ p log₂ p
+
+    ``gmrf`` (after Khotanzad, 1987): least squares of each pixel on the sums of its opposite neighbours, with
+    the window's mean removed. There are two weights and the residual variance for the axial pairs, the same
+    for the diagonal pairs, and one weight for a circle of radius 1.
+
+    ``psd`` (after Weszka, Dyer and Rosenfeld, 1976): power in four octave rings and four 45° wedges of the
+    spectrum. Variances and powers are in grey levels squared.
+
     Examples
     --------
     >>> haralick = [[0, 0, 1, 1], [0, 0, 1, 1], [0, 2, 2, 2], [2, 2, 3, 3]]
     >>> describe(haralick, "glcm", window=4, levels=4, range=(0, 4), offsets=[(0, 1)]).round(3)
     array([[[0.146, 0.583, 0.72 , 0.808, 3.022]]])
     """
-    window, step = pair("window", window), pair("step", step)
+    method, window, step = choice("method", method, METHODS), pair("window", window), pair("step", step)
     if not 0 <= min_valid <= 1:
         raise ValueError(f"min_valid must be between 0 and 1, not {min_valid!r}")
     source = image if is_lazy(image) else as_stack(image)
     if method == "glcm" and options.get("range") is None:
-        options["range"] = grey_range(image) if is_lazy(image) else _range_of([_extremes(source)])
+        options["range"] = _range_of([_extremes(source)]) if isinstance(source, Stack) else grey_range(source)
     descriptor = _descriptor(method, options)
     if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
         raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
-    if is_lazy(image):
-        from ..tiling import by_window
+    if not isinstance(source, Stack):
+        from .._core.lazy import by_window
 
         each = partial(describe, method=method, window=window, step=step, min_valid=min_valid, **options)
-        return by_window(each, image, window, step, len(descriptor.names))
+        return cast(np.ndarray, by_window(each, source, window, step, len(descriptor.names)))
     return source.unstack(run(descriptor, source, window, step, min_valid))
 
 
-def feature_names(method: str, **options: Any) -> list[str]:
+def feature_names(method: str, **options: Unpack[Options]) -> list[str]:
     """The names of the features that `describe` gives with the same options, in order.
 
     Examples
@@ -95,11 +121,10 @@ def feature_names(method: str, **options: Any) -> list[str]:
     >>> feature_names("glcm")
     ['asm', 'contrast', 'correlation', 'idm', 'entropy']
     """
-    options.pop("min_valid", None)
-    return list(_descriptor(method, options).names)
+    return list(_descriptor(method, {k: v for k, v in options.items() if k != "min_valid"}).names)
 
 
-def grey_range(images: Any) -> tuple[float, float]:
+def grey_range(images: Images) -> tuple[float, float]:
     """Fit one co-occurrence ``range`` to an image, a stack, a folder or a list of images.
 
     It is (0, 256) for 8-bit values of any type, and otherwise runs from the darkest to the brightest pixel.
@@ -110,7 +135,7 @@ def grey_range(images: Any) -> tuple[float, float]:
     (900.0, 4000.0)
     """
     if is_lazy(images):
-        from ..tiling import each_block
+        from .._core.lazy import each_block
 
         return _range_of(each_block(lambda block: _extremes(as_stack(block)), images))
     images = as_collection(images)
@@ -131,7 +156,7 @@ def _extremes(stack: Stack) -> tuple[float, float, bool]:
     )
 
 
-def _range_of(extremes: Any) -> tuple[float, float]:
+def _range_of(extremes: Iterable[tuple[float, float, bool]]) -> tuple[float, float]:
     lows, highs, are_bytes = zip(*extremes, strict=True)
     low, high = min(lows), max(highs)
     if all(are_bytes):

@@ -1,13 +1,20 @@
 """What every descriptor shares: the grid of windows, missing pixels and threads."""
 
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..compute import BLOCK, spans, threaded
-from ..images import Pair, Stack, grid_shape
+from .._core.compute import BLOCK, spans, threaded
+from .._core.images import Stack
+from .._core.tiles import grid_shape
+from .._core.types import Pair
+
+_TILE = (256, 512)  # pixels that stay in cache as float64
+_ROWS_OF_WINDOWS = 32  # at most in a tile, so that a map's results stay in cache as well
+_WINDOWS_WIDE = 4  # at least, so that a tile's overlap with the next is a small part of it
 
 
 @dataclass(frozen=True)
@@ -34,11 +41,8 @@ def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_vali
     images, height, width = stack.pixels.shape
     rows, columns = grid_shape((height, width), window, step)
     out = np.empty((images, rows, columns, len(descriptor.names)))
-    down = max(min(256, 32 * step[0]), window[0]) // step[0]
-    across = max(512, 4 * window[1]) // step[1]
-    down, across = (
-        -(-n // -(-n // max(most, 1))) for n, most in ((rows, down), (columns, across))
-    )  # even tiles
+    down = _even_share(rows, max(min(_TILE[0], _ROWS_OF_WINDOWS * step[0]), window[0]) // step[0])
+    across = _even_share(columns, max(_TILE[1], _WINDOWS_WIDE * window[1]) // step[1])
     groups = spans(images, BLOCK // (height * width))
 
     def fill(tile: tuple[slice, slice, slice]) -> None:
@@ -52,6 +56,11 @@ def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_vali
 
     threaded(fill, list(itertools.product(groups, spans(rows, down), spans(columns, across))))
     return out
+
+
+def _even_share(total: int, most: int) -> int:
+    """The size of equal parts of ``total``, none above ``most``."""
+    return math.ceil(total / math.ceil(total / max(most, 1)))
 
 
 def window_sums(counts: np.ndarray, window: Pair, step: Pair) -> np.ndarray:

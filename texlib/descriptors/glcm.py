@@ -1,22 +1,74 @@
-"""Haralick's features of the symmetric grey-level co-occurrence matrix (SGLCM)."""
+"""Haralick's features of the symmetric grey-level co-occurrence matrix (SGLCM).
 
+A window's matrix is never summed. As the window slides, columns of pairs enter and leave, and each pair
+updates a few running totals. For n pairs of levels (a, b), of which c fall in one cell:
+
+    asm         = Σ p²                 = squares / 2n²
+    contrast    = Σ (a - b)² p         = contrast / n
+    correlation = cov(a, b) / var(a)   = (var(a + b) - contrast / n) / (var(a + b) + contrast / n)
+    idm         = Σ p / (1 + (a - b)²) = closeness / n
+    entropy     = -Σ p log₂ p          = (n log₂ n - Σ c log₂ c + unequal) / n
+
+R. M. Haralick, K. Shanmugam and I. Dinstein, "Textural features for image classification",
+IEEE Trans. Systems, Man, and Cybernetics 3(6), 1973.
+"""
+
+from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import inline, kernel
-from ..images import Pair, whole_number
+from .._core.arguments import whole_number
+from .._core.compute import inline, kernel
+from .._core.types import Pair
 from .base import Descriptor
 
 NAMES = ("asm", "contrast", "correlation", "idm", "entropy")
 MAX_LEVELS = 4096
+_FIXED_POINT_BITS = 57  # of an int64's 63, which leaves room for the factor log₂ c
+_CELLS_A_PAIR = 8  # clearing this many cells costs about as much as removing one pair
+
+
+class Tables(NamedTuple):
+    """Terms in fixed point, so that adding and removing a pair cancel exactly."""
+
+    information: np.ndarray  # c log₂ c
+    increments: np.ndarray  # what c log₂ c gains from c to c + 1
+    closeness: np.ndarray  # 1 / (1 + d²)
+    unit: float  # what stands for 1
+
+
+class Columns(NamedTuple):
+    """The pairs of a column of a window: grey[i] and grey[i + partner], for ``height`` values of i."""
+
+    grey: np.ndarray
+    partner: int
+    height: int
+
+
+class CellTotals(NamedTuple):
+    """Totals that depend on how many pairs share a cell, so a pair that leaves is subtracted."""
+
+    squares: int  # Σ c², doubled on the diagonal
+    information: int  # Σ c log₂ c
+
+
+class PairTotals(NamedTuple):
+    """Totals of the pairs themselves. They only grow, and a window's are the difference of two."""
+
+    n: int
+    unequal: int  # Σ [a ≠ b]
+    contrast: int  # Σ (a - b)²
+    closeness: int  # Σ 1 / (1 + (a - b)²)
+    level: int  # Σ (a + b)
+    level_squares: int  # Σ (a + b)²
 
 
 def glcm(
     levels: int = 32,
-    range: Any = (0, 256),
-    offsets: Any = ((0, 1), (-1, 1), (-1, 0), (-1, -1)),
+    range: Sequence[float] = (0, 256),
+    offsets: Sequence[Pair] = ((0, 1), (-1, 1), (-1, 0), (-1, -1)),
     average: bool = True,
 ) -> Descriptor:
     levels = whole_number("levels", levels, 2, MAX_LEVELS)
@@ -45,17 +97,11 @@ def glcm(
 
 
 @lru_cache(4)
-def _fixed_point_tables(pairs: int, levels: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-    """c log₂ c, its increments, and 1 / (1 + d²), as integers, so that adding and removing cancel exactly."""
-    unit = 2.0 ** (57 - pairs.bit_length())
-    counts = np.arange(pairs + 2)
+def _fixed_point_tables(pairs: int, levels: int) -> Tables:
+    unit, counts = 2.0 ** (_FIXED_POINT_BITS - pairs.bit_length()), np.arange(pairs + 2)
     information = np.rint(unit * counts * np.log2(np.maximum(counts, 1))).astype(np.int64)
-    return (
-        information,
-        np.diff(information),
-        np.rint(unit / (1 + np.arange(levels) ** 2)).astype(np.int64),
-        unit,
-    )
+    closeness = np.rint(unit / (1 + np.arange(levels) ** 2)).astype(np.int64)
+    return Tables(information, np.diff(information), closeness, unit)
 
 
 @kernel
@@ -73,69 +119,99 @@ def _levels(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndar
 
 
 @kernel
-def _slide(grey: np.ndarray, window: Pair, step: Pair, offset: Pair, tables: tuple, out: np.ndarray) -> None:
+def _slide(grey: np.ndarray, window: Pair, step: Pair, offset: Pair, tables: Tables, out: np.ndarray) -> None:
     """Move along each row of windows, counting the columns of pairs that enter and leave. Adds to ``out``."""
-    (down, right), (information, increments, closeness, unit) = offset, tables
-    length, height, width = grey.shape[2], window[0] - abs(down), window[1] - abs(right)
-    cells = np.zeros(len(closeness) ** 2, np.uint32)
-    pairs = grey.ravel(), right * length + down, height, cells, increments, closeness
-    before = np.empty((grey.shape[1], 6), np.int64)  # the running sums as each column entered
+    down, right = offset
+    stride, height, width = grey.shape[2], window[0] - abs(down), window[1] - abs(right)
+    columns = Columns(grey.ravel(), right * stride + down, height)
+    cells = np.zeros(len(tables.closeness) ** 2, np.uint32)
+    may_clear = cells.size <= _CELLS_A_PAIR * height * width
+    before = np.empty((grey.shape[1], 6), np.int64)  # the pair totals as each column entered
     for image, row in np.ndindex(out.shape[:2]):
-        top = (image * grey.shape[1] + max(-right, 0)) * length + row * step[0] + max(-down, 0)
-        matrix, sums = (0, 0), (0, 0, 0, 0, 0, 0)
+        top = (image * grey.shape[1] + max(-right, 0)) * stride + row * step[0] + max(-down, 0)
+        in_cells, in_pairs = CellTotals(0, 0), PairTotals(0, 0, 0, 0, 0, 0)
         start = stop = 0  # the columns now counted
         for column in range(out.shape[2] + 1):  # the extra turn empties the cells
             left = column * step[1] if column < out.shape[2] else stop
-            if left - start >= (width + 1) // 2 and cells.size <= 8 * height * width:
-                cells[:], matrix, start, stop = 0, (0, 0), left, left  # quicker than removing most pairs
+            if may_clear and left - start >= (width + 1) // 2:  # quicker than removing most pairs
+                cells[:], in_cells, start, stop = 0, CellTotals(0, 0), left, left
             for j in range(start, min(left, stop)):
-                matrix, _ = _tally(pairs, top + j * length, -1, matrix, sums)
+                in_cells, _ = _tally(columns, top + j * stride, -1, tables, cells, in_cells, in_pairs)
             if column < out.shape[2]:
                 for j in range(max(left, stop), left + width):
-                    for k in range(6):
-                        before[j, k] = sums[k]
-                    matrix, sums = _tally(pairs, top + j * length, 1, matrix, sums)
+                    for k in range(len(in_pairs)):
+                        before[j, k] = in_pairs[k]
+                    in_cells, in_pairs = _tally(
+                        columns, top + j * stride, 1, tables, cells, in_cells, in_pairs
+                    )
                 start, stop = left, left + width
-                features = _features(matrix, sums, before, left, information, unit)
-                for k in range(5):
+                features = _features(in_cells, _since(in_pairs, before, left), tables)
+                for k in range(len(features)):
                     out[image, row, column, k] += features[k]
 
 
 @inline
-def _tally(pairs: tuple, top: int, sign: int, matrix: tuple, sums: tuple) -> tuple:
-    """Add (``sign`` 1) or remove (-1) a column of pairs. A cell counts two levels in either order.
-
-    ``matrix`` holds the two sums that depend on the cells. The other ``sums`` only ever grow.
-    """
-    grey, partner, height, cells, increments, closeness = pairs
-    (squares, information), (n, unequal, contrast, close, total, total_squares) = matrix, sums
-    for i in range(top, top + height):
-        a, b = np.int64(grey[np.uint64(i)]), np.int64(grey[np.uint64(i + partner)])
+def _tally(
+    columns: Columns,
+    top: int,
+    sign: int,
+    tables: Tables,
+    cells: np.ndarray,
+    in_cells: CellTotals,
+    in_pairs: PairTotals,
+) -> tuple[CellTotals, PairTotals]:
+    """Add (``sign`` 1) or remove (-1) a column of pairs. A cell counts two levels in either order."""
+    squares, information = in_cells
+    n, unequal, contrast, closeness, level, level_squares = in_pairs
+    for i in range(top, top + columns.height):
+        a, b = _signed(columns.grey[np.uint64(i)]), _signed(columns.grey[np.uint64(i + columns.partner)])
         lower = min(a, b)
         if lower < 0:
             continue
         gap = a + b - 2 * lower
-        cell = np.uint64(gap * len(closeness) + lower)
-        others = np.int64(cells[cell]) - (sign < 0)
+        cell = np.uint64(gap * len(tables.closeness) + lower)
+        others = _signed(cells[cell]) - (sign < 0)
         cells[cell] = others + (sign > 0)
         squares += sign * ((2 * others + 1) << (gap == 0))  # equal levels fall twice in one matrix cell
-        information += sign * increments[np.uint64(others)]
+        information += sign * tables.increments[np.uint64(others)]
         n, unequal, contrast = n + 1, unequal + (gap > 0), contrast + gap * gap
-        total, total_squares = total + a + b, total_squares + (a + b) * (a + b)
-        close = np.int64(np.uint64(close) + np.uint64(closeness[np.uint64(gap)]))  # may wrap, harmlessly
-    return (squares, information), (n, unequal, contrast, close, total, total_squares)
+        level, level_squares = level + a + b, level_squares + (a + b) * (a + b)
+        # This total may wrap round, which a difference of two undoes.
+        closeness = _signed(np.uint64(closeness) + np.uint64(tables.closeness[np.uint64(gap)]))
+    return CellTotals(squares, information), PairTotals(n, unequal, contrast, closeness, level, level_squares)
 
 
 @inline
-def _features(
-    matrix: tuple, sums: tuple, before: np.ndarray, left: int, information: np.ndarray, unit: float
-) -> tuple:
-    n, unequal, contrast = sums[0] - before[left, 0], sums[1] - before[left, 1], sums[2] - before[left, 2]
-    close = np.int64(np.uint64(sums[3]) - np.uint64(before[left, 3]))
-    total, total_squares = sums[4] - before[left, 4], sums[5] - before[left, 5]
+def _signed(value: int) -> int:
+    return np.int64(value)  # type: ignore[return-value]  # numba's int is this
+
+
+@inline
+def _since(now: PairTotals, before: np.ndarray, column: int) -> PairTotals:
+    """The totals of the pairs from this column on."""
+    return PairTotals(
+        now.n - before[column, 0],
+        now.unequal - before[column, 1],
+        now.contrast - before[column, 2],
+        _signed(np.uint64(now.closeness) - np.uint64(before[column, 3])),
+        now.level - before[column, 4],
+        now.level_squares - before[column, 5],
+    )
+
+
+@inline
+def _features(in_cells: CellTotals, in_pairs: PairTotals, tables: Tables) -> tuple[float, ...]:
+    """The five formulas at the top of this file."""
+    n = in_pairs.n
     if n == 0:
         return np.nan, np.nan, np.nan, np.nan, np.nan
-    along, across = float(n) * total_squares - float(total) ** 2, float(n) * contrast
-    correlation = (along - across) / (along + across) if contrast else 1.0
-    entropy = ((information[n] - matrix[1]) / unit + unequal) / n
-    return matrix[0] / (2.0 * n * n), contrast / n, correlation, close / (unit * n), entropy
+    # n² times the variances of a + b and of a - b.
+    along, across = (
+        float(n) * in_pairs.level_squares - float(in_pairs.level) ** 2,
+        float(n) * in_pairs.contrast,
+    )
+    asm = in_cells.squares / (2.0 * n * n)
+    correlation = (along - across) / (along + across) if in_pairs.contrast else 1.0
+    idm = in_pairs.closeness / (tables.unit * n)
+    entropy = ((tables.information[n] - in_cells.information) / tables.unit + in_pairs.unequal) / n
+    return asm, in_pairs.contrast / n, correlation, idm, entropy

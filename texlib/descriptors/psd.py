@@ -1,17 +1,26 @@
-"""Power in rings and wedges of the spectrum, by Welch's method."""
+"""Power in rings and wedges of the spectrum, by Welch's method.
 
-from functools import lru_cache
-from typing import Any
+Each segment, less its mean, is tapered by a Hann window w. A band's power is Σ |FFT|² over its frequencies,
+divided by the segment's size and by Σ w², pooled over a window's segments.
+
+Rings and wedges are from J. Weszka, C. Dyer and A. Rosenfeld, "A comparative study of texture measures for
+terrain classification", IEEE Trans. Systems, Man, and Cybernetics 6, 1976.
+"""
+
+from functools import lru_cache, reduce
 
 import numpy as np
 from scipy.fft import rfft2
 
-from ..compute import spans, summing_kernel
-from ..images import Pair, whole_number
+from .._core.arguments import whole_number
+from .._core.compute import spans, summing_kernel
+from .._core.types import Pair
 from .base import Descriptor
 
 # Rings are named by their wavelengths in pixels, wedges by the direction in which the grey level varies.
 NAMES = ("ring_2-4", "ring_4-8", "ring_8-16", "ring_16+", "wedge_0", "wedge_45", "wedge_90", "wedge_135")
+_RING_EDGES = (1 / 16, 1 / 8, 1 / 4)  # in cycles a pixel
+_BATCH = 1 << 15  # pixels transformed at a time, so that their spectra stay in cache
 
 
 def psd(segment: int = 16) -> Descriptor:
@@ -31,12 +40,12 @@ def psd(segment: int = 16) -> Descriptor:
         )
         corners = places.reshape(-1, 3)
         power = np.empty((len(corners), len(NAMES) + 1))  # the last is the taper's energy over valid pixels
-        for part in spans(len(corners), (1 << 15) // taper.size):
+        for part in spans(len(corners), _BATCH // taper.size):
             spectra = rfft2(_tapered(pixels, corners[part], taper, power[part]))
             _sum_bands(spectra.reshape(len(spectra), -1), bands, power[part])
         grid = power.reshape(len(pixels), len(tops), len(lefts), -1)
-        strips: Any = sum(grid[:, rows] for rows in down)
-        pooled: Any = sum(strips[:, :, columns] for columns in across)
+        strips = reduce(np.add, (grid[:, rows] for rows in down))
+        pooled = reduce(np.add, (strips[:, :, columns] for columns in across))
         with np.errstate(invalid="ignore"):
             np.divide(pooled[..., :-1], pooled[..., -1:], out=out)
 
@@ -58,7 +67,7 @@ def _weights(shape: Pair) -> tuple[np.ndarray, np.ndarray]:
     taper = np.outer(*(np.sin(np.pi * (np.arange(n) + 0.5) / n) ** 2 for n in shape))
     down, across = np.meshgrid(np.fft.fftfreq(shape[0]), np.fft.rfftfreq(shape[1]), indexing="ij")
     radius = np.hypot(down, across)
-    ring = 3 - np.digitize(radius, [1 / 16, 1 / 8, 1 / 4], right=True)
+    ring = 3 - np.digitize(radius, _RING_EDGES, right=True)
     # At the highest frequency, up and down are one wave, so the two diagonals share it.
     aliased = (np.abs(down) == 0.5) | (across == 0.5)
     wedges = [
@@ -99,6 +108,7 @@ def _tapered(pixels: np.ndarray, corners: np.ndarray, taper: np.ndarray, power: 
 
 @summing_kernel
 def _sum_bands(spectra: np.ndarray, bands: np.ndarray, power: np.ndarray) -> None:
+    """power[:, :bands] = |spectra|² @ bands.T"""
     squares = np.empty(spectra.shape[1])
     for k in range(len(spectra)):
         for i in range(len(squares)):

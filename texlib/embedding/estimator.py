@@ -1,17 +1,22 @@
 """The embedding as a scikit-learn transformer."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..compute import spans, threaded
-from ..images import as_array, as_collection, is_path
-from . import patterns, whitening
+from .._core.compute import spans, threaded
+from .._core.estimators import ImageTransformer
+from .._core.images import Collection, as_array, as_collection, image_name
+from .._core.types import Images
+from . import whitening
+from .counts import quadrant_counts, roots
+
+_BATCH = 1024  # images whose counts are held at once
 
 
-class TextureEmbedding(TransformerMixin, BaseEstimator):
+class TextureEmbedding(ImageTransformer):
     """Describe each image by a unit vector of 96 numbers. Compare vectors by Euclidean distance.
 
     It counts local patterns at four scales, and learns without labels which differences matter in your
@@ -38,42 +43,50 @@ class TextureEmbedding(TransformerMixin, BaseEstimator):
         self.rotation_invariant = rotation_invariant
         self.color = color
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: Images, y: object = None) -> Self:
         """Learn the projection. Labels are ignored."""
         self._fit(as_collection(X))
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Images) -> np.ndarray:
         """float32 of shape (images, 96)."""
         check_is_fitted(self)
         images = as_collection(X)
-        chunks = (self._counts(images, range(len(images))[part]) for part in spans(len(images), 1024))
-        return np.concatenate([self.projection_(self._roots(counts.sum(axis=1))) for counts in chunks])
+        chunks = (self._counts(images, range(len(images))[part]) for part in spans(len(images), _BATCH))
+        vectors = [self.projection_(self._roots(counts.sum(axis=1))) for counts in chunks]
+        return self._by_file(np.concatenate(vectors), X, images)
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: Images, y: object = None) -> np.ndarray:
         """`fit` and `transform`, reading each image once if all fit in the sample."""
         images = as_collection(X)
         wholes = self._fit(images)
-        return self.projection_(wholes) if len(wholes) == len(images) else self.transform(images)
+        return (
+            self._by_file(self.projection_(wholes), X, images)
+            if len(wholes) == len(images)
+            else self.transform(X)
+        )
 
-    def _fit(self, images: Any) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """``embedding_0`` to ``embedding_95``, the most telling first."""
+        check_is_fitted(self)
+        return np.array([f"embedding_{k}" for k in range(whitening.DIMENSIONS)], object)
+
+    def _fit(self, images: Collection) -> np.ndarray:
         chosen = np.sort(np.random.default_rng(0).permutation(len(images))[: whitening.FIT_SAMPLES])
-        counts = self._counts(images, chosen)
+        counts = self._counts(images, chosen.tolist())
         wholes = self._roots(counts.sum(axis=1))
         self.projection_ = whitening.fit(wholes, self._roots(counts))
         return wholes
 
     def _roots(self, counts: np.ndarray) -> np.ndarray:
-        return whitening.roots(counts, bool(self.color), self.rotation_invariant)
+        return roots(counts, bool(self.color), self.rotation_invariant)
 
-    def _counts(self, images: Any, chosen: Any) -> np.ndarray:
+    def _counts(self, images: Collection, chosen: Sequence[int]) -> np.ndarray:
         def count(place: int) -> np.ndarray:
             image = as_array(images[place], bool(self.color))
             try:
-                return patterns.quadrant_counts(image, bool(self.color))
+                return quadrant_counts(image, bool(self.color))
             except ValueError as error:
-                raise ValueError(
-                    f"image {images[place] if is_path(images[place]) else place}: {error}"
-                ) from None
+                raise ValueError(f"{image_name(images, place)}: {error}") from None
 
         return np.array(threaded(count, chosen))

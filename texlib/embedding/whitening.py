@@ -5,34 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import eigh
 
-from ..compute import one_blas_thread, summing_kernel
-from . import patterns
+from .._core.compute import one_blas_thread
+from .._core.neighbours import nearest
 
 DIMENSIONS = 96
 FIT_SAMPLES = 4000  # more add little, so fitting takes bounded time and memory
 # Chosen on the development halves of the data sets (docs/methods.md).
 _SHRINKAGE = 0.2  # equal variance added in all directions, relative to the mean within a texture
-_NEIGHBOURS, _NEIGHBOUR_WEIGHT = 8, 3.0
+_NEIGHBOURS = 8  # two samples may show one texture if each is among this many nearest of the other
+_NEIGHBOUR_WEIGHT = 3.0  # how much more their differences count than those of quadrants
+_PRIOR = 1e-4  # weight of random directions, too small to matter where the samples span a direction
 _SAME = 3.0  # the largest squared gap between samples of one texture, relative to their quadrants' spread
-
-
-def roots(counts: np.ndarray, color: bool, rotation_invariant: bool) -> np.ndarray:
-    """Square roots of each histogram's shares, which makes their noise about equal. Any leading shape."""
-    flat = _root_shares(counts.reshape(-1, counts.shape[-1]).astype(np.float32), patterns.edges(color))
-    return (patterns.without_rotation(flat, color) if rotation_invariant else flat).reshape(counts.shape)
-
-
-@summing_kernel
-def _root_shares(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    for row in range(len(counts)):
-        for block in range(len(edges) - 1):
-            first, last, total = np.uint64(edges[block]), np.uint64(edges[block + 1]), np.float32(1e-9)
-            for k in range(first, last):
-                total += counts[row, k]
-            scale = np.float32(1) / total
-            for k in range(first, last):
-                counts[row, k] = np.sqrt(counts[row, k] * scale)
-    return counts
 
 
 class Projection(NamedTuple):
@@ -59,13 +42,12 @@ def fit(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = _NEIGHBOURS
     # and random directions fill the dimensions that the samples do not span.
     mean = (wholes.sum(axis=0) + wholes.mean()) / (samples + 1)
     prior = np.random.default_rng(0).standard_normal((DIMENSIONS, bins), np.float32)
-    between = _scatter(wholes - mean) + 1e-4 * _scatter(prior)
+    between = _even_scatter(wholes - mean) + _PRIOR * _even_scatter(prior)
     residuals = (quadrants - quadrants.mean(axis=1, keepdims=True)).reshape(-1, bins)
-    within = _scatter(residuals) * len(residuals) / (len(residuals) + bins) + _SHRINKAGE * np.eye(bins)
+    within = _even_scatter(residuals) * len(residuals) / (len(residuals) + bins) + _SHRINKAGE * np.eye(bins)
 
     def solve() -> Projection:
-        axes = eigh(between, within, subset_by_index=(bins - DIMENSIONS, bins - 1))[1]
-        return Projection(mean, np.ascontiguousarray(axes[:, ::-1], np.float32))
+        return Projection(mean, discriminant_axes(between, within, DIMENSIONS))
 
     if not 0 < neighbours < samples - 1:
         return solve()
@@ -75,19 +57,29 @@ def fit(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = _NEIGHBOURS
     spread = np.square(residuals @ rough.axes).reshape(samples, -1).sum(axis=1) / 3
     gaps = wholes[first] - wholes[second]
     gaps = gaps[np.square(gaps @ rough.axes).sum(axis=1) < _SAME * (spread[first] + spread[second])]
-    within += _scatter(gaps) * _NEIGHBOUR_WEIGHT * len(gaps) / (len(gaps) + bins)
+    within += _even_scatter(gaps) * _NEIGHBOUR_WEIGHT * len(gaps) / (len(gaps) + bins)
     return solve()
 
 
-def _scatter(rows: np.ndarray) -> np.ndarray:
+def scatter(rows: np.ndarray) -> np.ndarray:
+    """Σ x xᵀ over the rows, as float64."""
+    return (rows.T @ rows).astype(np.float64)
+
+
+def discriminant_axes(between: np.ndarray, within: np.ndarray, count: int) -> np.ndarray:
+    """Columns v with the largest vᵀ between v, scaled so that vᵀ within v = 1 (Fisher, 1936)."""
+    bins = len(between)
+    axes = eigh(between, within, subset_by_index=(max(bins - count, 0), bins - 1))[1]
+    return np.ascontiguousarray(axes[:, ::-1], np.float32)
+
+
+def _even_scatter(rows: np.ndarray) -> np.ndarray:
     """Scaled to a mean variance of one."""
-    scatter = (rows.T @ rows).astype(np.float64)
-    return scatter * len(scatter) / max(np.trace(scatter), 1e-9)
+    products = scatter(rows)
+    return products * len(products) / max(np.trace(products), 1e-9)
 
 
 def _mutual_neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, ...]:
-    likeness = vectors @ vectors.T
-    np.fill_diagonal(likeness, -np.inf)
-    near = np.zeros(likeness.shape, bool)
-    np.put_along_axis(near, np.argpartition(likeness, -count)[:, -count:], True, axis=1)
+    near = np.zeros((len(vectors), len(vectors)), bool)
+    np.put_along_axis(near, nearest(None, vectors, count)[1], True, axis=1)
     return np.nonzero(np.triu(near & near.T))

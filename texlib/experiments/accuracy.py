@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics.pairwise import euclidean_distances
 
-from ..compute import one_blas_thread, threaded
-from ..embedding import patterns, whitening
+from .._core.compute import one_blas_thread, threaded
+from .._core.neighbours import nearest
+from ..embedding import whitening
+from ..embedding.counts import RADII, edges, histograms, quadrant_counts, roots
 from ..retrieval.windows import WindowMethod
 from ..vectors import vector_pipeline
 from .search import Query
-from .sources import Images, ImageSet, classes
+from .sources import ImageSet, NamedImages, classes
 
 BASELINES = {
     "GMRF (retrieval paper)": "gmrf",
@@ -32,7 +32,7 @@ REFERENCES = {
     },
     "KTH-TIPS": {"LBP": 92.5, "ResNet-50": 99.4, "DINOv2-S": 99.7},
 }
-Vectors = Callable[[Any], np.ndarray]  # from the places of the images to fit on, to the vectors of all images
+Vectors = Callable[[np.ndarray | slice], np.ndarray]  # from the images to fit on, to the vectors of all
 
 
 def halves(images: ImageSet) -> dict[str, ImageSet]:
@@ -50,7 +50,7 @@ def with_references(table: pd.DataFrame, task: str, comparable: bool) -> pd.Data
     return pd.concat([table, pd.DataFrame({"whole": quoted})] if quoted else [table]).rename_axis("method")
 
 
-def methods(images: Images) -> dict[str, Vectors]:
+def methods(images: NamedImages) -> dict[str, Vectors]:
     """The baselines, which are fitted once on all the images, and the embedding."""
     arrays = list(images.values())
     fixed = {
@@ -62,20 +62,18 @@ def methods(images: Images) -> dict[str, Vectors]:
 
 
 def _quadrants(arrays: list[np.ndarray]) -> np.ndarray:
-    return np.array(threaded(partial(patterns.quadrant_counts, color=False), arrays))
+    return np.array(threaded(partial(quadrant_counts, color=False), arrays))
 
 
-def embedding(counts: np.ndarray, without: Any = None) -> Vectors:
+def embedding(counts: np.ndarray, without: str | int | None = None) -> Vectors:
     """`TextureEmbedding` from quadrant counts, so that refitting is quick, perhaps without one of `PARTS`."""
-    wholes, quadrants = (whitening.roots(each, False, False) for each in (counts.sum(axis=1), counts))
-    kept = np.repeat(
-        [without not in block for block in patterns.blocks(False)], np.diff(patterns.edges(False))
-    )
+    wholes, quadrants = (roots(each, False, False) for each in (counts.sum(axis=1), counts))
+    kept = np.repeat([without not in block for block in histograms(False)], np.diff(edges(False)))
     wholes, quadrants = wholes[..., kept], quadrants[..., kept]
     if without == "roots":
         wholes, quadrants = wholes**2, quadrants**2
 
-    def vectors(train: Any) -> np.ndarray:
+    def vectors(train: np.ndarray | slice) -> np.ndarray:
         if without == "whitening":
             return whitening.unit(wholes - wholes[train].mean(axis=0))
         options = {"neighbours": 0} if without == "neighbours" else {}
@@ -84,12 +82,12 @@ def embedding(counts: np.ndarray, without: Any = None) -> Vectors:
     return vectors
 
 
-PARTS = {
+PARTS: dict[str, str | int | None] = {
     "nothing": None,
     "sign patterns": "signs",
     "shape and level": "shapes",
     "contrast and level": "levels",
-    **{f"radius {radius}": radius for radius in patterns.FAMILIES_AT_RADIUS},
+    **{f"radius {radius}": radius for radius in RADII},
     "square roots": "roots",
     "whitening by neighbours": "neighbours",
     "all whitening": "whitening",
@@ -98,10 +96,8 @@ PARTS = {
 
 def sibling_share(vectors: Vectors, labels: np.ndarray) -> np.ndarray:
     """For each tile, the per cent of its n siblings that are among its n nearest."""
-    distances = euclidean_distances(vectors(slice(None)))
-    np.fill_diagonal(distances, np.inf)
-    nearest = np.argsort(distances, axis=1, kind="stable")[:, : np.sum(labels == labels[0]) - 1]
-    return 100 * np.mean(labels[nearest] == labels[:, None], axis=1)
+    _, neighbours = nearest(None, vectors(slice(None)), int(np.sum(labels == labels[0])) - 1)
+    return 100 * np.mean(labels[neighbours] == labels[:, None], axis=1)
 
 
 def split_trials(vectors: Vectors, labels: np.ndarray, n_splits: int = 20) -> pd.DataFrame:
@@ -111,13 +107,13 @@ def split_trials(vectors: Vectors, labels: np.ndarray, n_splits: int = 20) -> pd
     for split in range(n_splits):
         train = np.concatenate([rng.permutation(each)[: len(each) // 2] for each in members])
         test, fitted = np.setdiff1d(np.arange(len(labels)), train), vectors(train)
-        nearest = train[euclidean_distances(fitted[test], fitted[train]).argmin(axis=1)]
-        right = 100.0 * (labels[nearest] == labels[test])
-        trials.append(pd.DataFrame({"split": split, "image": test, "nearest": nearest, "right": right}))
+        neighbour = train[nearest(fitted[test], fitted[train])[1][:, 0]]
+        right = 100.0 * (labels[neighbour] == labels[test])
+        trials.append(pd.DataFrame({"split": split, "image": test, "nearest": neighbour, "right": right}))
     return pd.concat(trials)
 
 
-def ablation(images: Images, score: Callable[[Vectors, np.ndarray], float]) -> pd.Series:
+def ablation(images: NamedImages, score: Callable[[Vectors, np.ndarray], float]) -> pd.Series:
     """The score with each part left out."""
     counts, labels = _quadrants(list(images.values())), classes(images)
     with one_blas_thread():
@@ -125,7 +121,7 @@ def ablation(images: Images, score: Callable[[Vectors, np.ndarray], float]) -> p
     return pd.Series(scores, list(PARTS))
 
 
-def scene_ablation(scenes: Images, queries: list[Query]) -> pd.Series:
+def scene_ablation(scenes: NamedImages, queries: list[Query]) -> pd.Series:
     """Per cent of queries whose nearest window lies in their source, with each part left out."""
     method = WindowMethod()
     windows = [method.sample(method.extract(scene), scene.shape, 10**6, 0) for scene in scenes.values()]
@@ -134,6 +130,6 @@ def scene_ablation(scenes: Images, queries: list[Query]) -> pd.Series:
     rates = {}
     for name, part in PARTS.items():
         vectors = embedding(counts, part)(slice(0, len(owners), 1 + len(owners) // whitening.FIT_SAMPLES))
-        nearest = (vectors[len(owners) :] @ vectors[: len(owners)].T).argmax(axis=1)
-        rates[name] = 100 * np.mean(owners[nearest] == [query.source for query in queries])
+        best = nearest(vectors[len(owners) :], vectors[: len(owners)])[1][:, 0]
+        rates[name] = 100 * np.mean(owners[best] == [query.source for query in queries])
     return pd.Series(rates)

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from ..features import SINGLE_FEATURES
+from ..histograms.features import SINGLE_FEATURES
 from . import set2
 from .sources import ImageSet
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._core.arguments import whole_number
 from ..descriptors import describe
-from ..images import whole_number
-from .sources import Images, crop
+from .sources import NamedImages, crop
 
 SIDE, PARENT, CHILD = 512, 256, 128  # in pixels
 CHILDREN = 6
@@ -44,7 +44,7 @@ def areas(layout: str, seed: int = 0) -> list[tuple[int, int, int, int]]:
     return [(parent, parent, PARENT, PARENT), *((top, left, CHILD, CHILD) for top, left in corners.tolist())]
 
 
-def hit_rates(textures: Images, n_textures: int = 22, n_sets: int = 200) -> pd.DataFrame:
+def hit_rates(textures: NamedImages, n_textures: int = 22, n_sets: int = 200) -> pd.DataFrame:
     """Per cent of children matched to their own parent, for every reading of the paper.
 
     It is the mean over random sets of ``n_textures``, and ``low`` and ``high`` enclose 95% of the sets.

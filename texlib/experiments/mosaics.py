@@ -1,7 +1,7 @@
 """Score segmentations against the true regions of texture mosaics."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,14 +9,16 @@ from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from .. import datasets
-from ..compute import threaded
+from .._core.compute import threaded
 from ..segmentation.growing import grow_regions
 from ..segmentation.merging import Recipe
-from ..segmentation.pixels import follow
-from .sources import Images, ImageSet, real_or_builtin
+from ..segmentation.pixels import segment_with
+from .sources import ImageSet, NamedImages, real_or_builtin
 
 # The authors' label maps for Outex mosaics 000 to 049 (Mevenkamp and Berkels, WACV 2016), by `score`.
 REFERENCES = {"FSEG* (factorisation)": 89.0, "PCA-MS (Mumford-Shah)": 89.4}
+
+Key = TypeVar("Key")
 
 ABLATIONS = {
     "everything": Recipe(),
@@ -49,7 +51,7 @@ def builtin(counts: Iterable[int], seed: int = 0) -> ImageSet:
 def outex(count: int = 50) -> ImageSet:
     """Up to fifty mosaics of five regions, all with one layout, as in `generated`."""
 
-    def real() -> Images:
+    def real() -> NamedImages:
         images = datasets.load("outex-mosaics", [*datasets.stems("outex-mosaics")[:-1][:count], "gt"])
         truth = np.unique(images.pop("gt"), return_inverse=True)[1].astype(np.uint8)
         return {name: np.stack([image, truth]) for name, image in images.items()}
@@ -71,7 +73,7 @@ def ablated() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
     """Methods for `scores`: `segment` less one of its parts, finding the number of regions."""
 
     def method(recipe: Recipe) -> Callable[[np.ndarray, int], np.ndarray]:
-        return lambda image, _: follow(recipe, image)
+        return lambda image, _: segment_with(recipe, image)
 
     return {name: method(recipe) for name, recipe in ABLATIONS.items()}
 
@@ -101,10 +103,12 @@ def score(labels: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     }
 
 
-def scores(mosaics: Images, methods: Mapping[Any, Callable[[np.ndarray, int], np.ndarray]]) -> pd.DataFrame:
+def scores(
+    mosaics: NamedImages, methods: Mapping[Key, Callable[[np.ndarray, int], np.ndarray]]
+) -> pd.DataFrame:
     """A row for each mosaic and method. A method gets the image and the true number of regions."""
 
-    def row(job: tuple[Any, str]) -> dict[str, Any]:
+    def row(job: tuple[Key, str]) -> dict[str, object]:
         method, name = job
         image, truth = mosaics[name]
         return {"method": method, "mosaic": name} | score(methods[method](image, int(truth.max()) + 1), truth)

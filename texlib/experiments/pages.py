@@ -4,7 +4,7 @@ from html import escape
 
 import pandas as pd
 
-from ..export import write_csv
+from .._core.files.tables import write_csv
 from ..plots.figure import figures_folder
 
 EMPTY = "This table does not apply to the images and parameters of this run."

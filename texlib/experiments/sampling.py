@@ -1,15 +1,16 @@
 """Cut square samples from textures of any size and shape, and score their classification."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from .._core.arguments import whole_number
+from .._core.images import as_stack
+from ..comparison.uncertainty import rate_interval
 from ..descriptors.base import window_sums
-from ..images import as_stack, whole_number
-from ..uncertainty import rate_interval
-from .sources import Images, classes
+from .sources import NamedImages, classes
 
 BORDER = 1  # the paper's operators leave this many pixels unmeasured at each edge
 PARTS = 4  # samples in one of PARTS × PARTS parts of an image overlap or resemble each other
@@ -21,7 +22,7 @@ class Samples(NamedTuple):
     clusters: np.ndarray  # which part of which image it lies in
     room: float  # how many would fit without overlap
 
-    def score(self, predicted: np.ndarray) -> dict[str, Any]:
+    def score(self, predicted: np.ndarray) -> dict[str, object]:
         """Error in per cent with classes weighed equally, its interval, and the confusion counts."""
         error, low, high = rate_interval(predicted != self.truth, self.clusters, self.truth, self.room)
         count = self.truth.max() + 1
@@ -29,14 +30,14 @@ class Samples(NamedTuple):
         return {"error": error, "low": low, "high": high, "samples": len(predicted), "confusion": confusion}
 
 
-def at_random(textures: Images, size: int, count: int, seed: int) -> Samples:
+def at_random(textures: NamedImages, size: int, count: int, seed: int) -> Samples:
     """``count`` windows of each class, anywhere in its images. They may overlap."""
     rng = np.random.default_rng([seed, whole_number("size", size)])
     # A window is subtracted from its class's model, so at least as much again must be left.
     return _draw(textures, size, 1, 2, lambda places: rng.integers(places, size=count))
 
 
-def disjoint(textures: Images, size: int, count: int, fewest: int) -> Samples:
+def disjoint(textures: NamedImages, size: int, count: int, fewest: int) -> Samples:
     """Up to ``count`` windows of each class that do not overlap, spread evenly over its images."""
 
     def spread(places: int) -> np.ndarray:
@@ -46,7 +47,7 @@ def disjoint(textures: Images, size: int, count: int, fewest: int) -> Samples:
 
 
 def _draw(
-    textures: Images, size: int, step: int, fewest: int, choose: Callable[[int], np.ndarray]
+    textures: NamedImages, size: int, step: int, fewest: int, choose: Callable[[int], np.ndarray]
 ) -> Samples:
     """``choose`` picks from the numbered places where a class has a window with no pixel missing."""
     truth, names = pd.factorize(classes(textures))

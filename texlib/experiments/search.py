@@ -2,24 +2,26 @@
 
 import io
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from PIL import Image
 
-from ..divergences import g_statistic
+from .._core.images import as_stack
+from .._core.types import Box
+from ..comparison.uncertainty import rate_interval
 from ..histograms import TextureHistogram
-from ..images import as_stack
+from ..histograms.divergences import g_statistic
 from ..operators import measure
 from ..retrieval.hits import Hit, Hits
 from ..retrieval.index import TextureIndex
-from ..uncertainty import rate_interval
 from .mosaics import texel_labels
-from .sources import Images, classes, crop
+from .sources import NamedImages, classes, crop
 from .workspace import save_all
 
 SIDE = 64
@@ -40,12 +42,12 @@ READINGS = {
 
 class Query(NamedTuple):
     source: int  # the photograph's place in its set
-    box: tuple[int, int, int, int]
+    box: Box
     pixels: np.ndarray
 
 
 @contextmanager
-def indexed(images: Images, **options: Any) -> Iterator[TextureIndex]:
+def indexed(images: NamedImages, **options: Any) -> Iterator[TextureIndex]:
     """A temporary index, whose files are named by `place`."""
     with tempfile.TemporaryDirectory() as folder:
         save_all({f"{k:06}": image for k, image in enumerate(images.values())}, Path(folder))
@@ -58,12 +60,12 @@ def place(hit: Hit) -> int:
     return int(hit.path[-10:-4])
 
 
-def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator) -> list[tuple[int, int, int, int]]:
+def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator) -> list[Box]:
     corners = rng.integers(np.subtract(image.shape[:2], SIDE - 1), size=(count, 2)).tolist()
     return [(top, left, SIDE, SIDE) for top, left in corners]
 
 
-def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
+def uniform_queries(scenes: NamedImages, per_scene: int = 5) -> list[Query]:
     """Boxes such as a person might draw: of 30 random ones, the most evenly textured that is not flat."""
     rng, queries = np.random.default_rng(0), []
     for source, image in enumerate(scenes.values()):
@@ -79,14 +81,14 @@ def uniform_queries(scenes: Images, per_scene: int = 5) -> list[Query]:
     return queries
 
 
-def inside_regions(scenes: Images, queries: list[Query]) -> list[Query]:
+def inside_regions(scenes: NamedImages, queries: list[Query]) -> list[Query]:
     """The queries whose box lies mostly on texels that belong to grown regions."""
     covered = [texel_labels(image) >= 0 for image in scenes.values()]
     return [query for query in queries if crop(covered[query.source], query.box).mean() > 0.5]
 
 
 def disturbed_queries(
-    scenes: Images, per_scene: int = 5, gain: float = 0.8, offset: float = 10
+    scenes: NamedImages, per_scene: int = 5, gain: float = 0.8, offset: float = 10
 ) -> list[Query]:
     """Random crops of deviation 12 or more: times 0.8 plus 10, noise of deviation 2, JPEG quality 85."""
     rng, queries = np.random.default_rng(0), []
@@ -102,20 +104,20 @@ def disturbed_queries(
     return queries
 
 
-def undisturbed(scenes: Images, queries: list[Query]) -> list[Query]:
+def undisturbed(scenes: NamedImages, queries: list[Query]) -> list[Query]:
     """The same boxes, with their pixels as they are in the photograph."""
     images = list(scenes.values())
     return [query._replace(pixels=crop(images[query.source], query.box)) for query in queries]
 
 
-def _rate(found: Any, queries: list[Query]) -> dict[str, float]:
+def _rate(found: ArrayLike, queries: list[Query]) -> dict[str, float]:
     """Queries from one photograph count as one cluster."""
     rate, low, high = rate_interval(found, [query.source for query in queries]) if queries else [np.nan] * 3
     return {"hit rate": rate, "low": low, "high": high}
 
 
 def hit_rates(
-    scenes: Images, queries: list[Query], systems: Mapping[str, dict], top: int = 3
+    scenes: NamedImages, queries: list[Query], systems: Mapping[str, dict], top: int = 3
 ) -> pd.DataFrame:
     """Per cent of queries whose source is in the ``top``, for each set of `TextureIndex` options."""
     rows = []
@@ -126,7 +128,9 @@ def hit_rates(
     return pd.DataFrame(rows)
 
 
-def scene_feedback(scenes: Images, queries: list[Query], rounds: int = 4, **options: Any) -> pd.DataFrame:
+def scene_feedback(
+    scenes: NamedImages, queries: list[Query], rounds: int = 4, **options: Any
+) -> pd.DataFrame:
     """Per cent of queries whose source has reached the top three, by round, for two simulated users.
 
     The honest user sees three results and marks the one whose outlined area looks most like the query,
@@ -162,7 +166,7 @@ def scene_feedback(scenes: Images, queries: list[Query], rounds: int = 4, **opti
 
 
 def residual_feedback(
-    index: TextureIndex, images: Images, sources: Any, rounds: int = 1, irrelevant: bool = True
+    index: TextureIndex, images: NamedImages, sources: Iterable[int], rounds: int = 1, irrelevant: bool = True
 ) -> pd.DataFrame:
     """Misses with and without feedback, on the images that have not been judged.
 

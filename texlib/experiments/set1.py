@@ -9,13 +9,14 @@ import pandas as pd
 from skimage.transform import downscale_local_mean
 
 from .. import datasets
+from .._core.arguments import whole_number
 from ..classifiers import KullbackClassifier
 from ..histograms import TextureHistogram
-from ..images import whole_number
-from ..normalization import normalize
+from ..histograms.features import Bins
 from ..operators import measure
+from ..operators.normalization import normalize
 from . import sampling, tables
-from .sources import Images, ImageSet, central, classes, real_or_builtin
+from .sources import ImageSet, NamedImages, central, classes, real_or_builtin
 
 SIDE = 256
 PLATES = {  # the USC-SIPI scan, where there is one, and Randen's scan of the same plate
@@ -36,7 +37,7 @@ def images(scans: str = "sipi", halved: bool = True) -> ImageSet:
     if scans not in ("sipi", "randen"):
         raise ValueError(f"scans must be 'sipi' or 'randen', not {scans!r}")
 
-    def real() -> Images:
+    def real() -> NamedImages:
         found = {
             name: ("sipi", sipi) if sipi and scans == "sipi" else ("brodatz", plate)
             for name, (sipi, plate) in PLATES.items()
@@ -58,11 +59,11 @@ def at_nine_gains(textures: ImageSet, name: str) -> ImageSet:
 
 def errors(
     textures: ImageSet,
-    features: Any,
+    features: tables.Features,
     sizes: int | Sequence[int] = (32, 16),
     n_samples: int = 1000,
     corrections: Sequence[str] = tables.CORRECTIONS,
-    bins: Any = None,
+    bins: Bins = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Classify ``n_samples`` random windows of each texture, each subtracted from its own model.
@@ -87,7 +88,9 @@ def errors(
     return tables.with_printed(rows, drawn if textures.comparable and bins is None else [])
 
 
-def by_bins(textures: ImageSet, features: Any, choices: Iterable[Any], **options: Any) -> pd.DataFrame:
+def by_bins(
+    textures: ImageSet, features: tables.Features, choices: Iterable[Bins], **options: Any
+) -> pd.DataFrame:
     """`errors` for each choice of bins, which goes in the column ``asked``."""
     parts = ((bins, errors(textures, features, bins=bins, **options)) for bins in choices)
     return pd.concat((part.assign(asked=[bins] * len(part)) for bins, part in parts), ignore_index=True)

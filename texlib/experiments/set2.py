@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import datasets
+from .._core.arguments import whole_number
 from ..classifiers import GNeighborsClassifier
 from ..histograms import TextureHistogram
-from ..images import whole_number
+from ..histograms.features import Bins
 from . import sampling, tables
-from .sources import Images, ImageSet, central, classes, real_or_builtin
+from .sources import ImageSet, NamedImages, central, classes, real_or_builtin
 
 SIDE = 512
 # The paper's parameters are lost. `calibration` chose these against Table 3, without looking at Table 4.
@@ -62,7 +62,7 @@ def synthetic_images() -> ImageSet:
     return first.like(first | gmrfs(), comparable=True)
 
 
-def _stored(fields: Images) -> ImageSet:
+def _stored(fields: NamedImages) -> ImageSet:
     images = {name: datasets.to_uint8(field) for name, field in fields.items()}
     return ImageSet("Synthetic part of Set II", images, comparable=True)
 
@@ -77,18 +77,18 @@ def images() -> ImageSet:
 
 
 def _material(family: str) -> ImageSet:
-    def real() -> Images:
+    def real() -> NamedImages:
         files = datasets.load(family)
         return {f"{family} {name}": central(files[stem], SIDE) for name, stem in MATERIALS[family].items()}
 
-    def builtin() -> Images:
+    def builtin() -> NamedImages:
         textures = datasets.builtin_textures()
         return {f"not-{family} {name}": textures[name] for name in STAND_INS[family]}
 
     return real_or_builtin(family, real, builtin)
 
 
-def problems(textures: ImageSet) -> dict[str, Images]:
+def problems(textures: ImageSet) -> dict[str, NamedImages]:
     """Each family of Set II, then all together. Other images form one problem."""
     families: dict[str, dict[str, np.ndarray]] = {}
     for name, image in textures.items() if textures.comparable else ():
@@ -98,12 +98,12 @@ def problems(textures: ImageSet) -> dict[str, Images]:
 
 def errors(
     textures: ImageSet,
-    features: Any,
+    features: tables.Features,
     n_samples: int = 200,
     n_neighbors: int = 9,
     corrections: Sequence[str] = tables.CORRECTIONS,
     together: bool = True,
-    bins: Any = None,
+    bins: Bins = None,
     size: int = 32,
 ) -> pd.DataFrame:
     """Leave-one-out G classification of up to ``n_samples`` disjoint windows of each texture.

@@ -5,16 +5,16 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from .. import datasets
-from ..folders import find_images
-from ..reading import read_image
+from .._core.files.folders import find_images
+from .._core.files.reading import read_image
+from .._core.types import Box
 
-Images = Mapping[str, np.ndarray]
+NamedImages = Mapping[str, np.ndarray]
 
 
 class ImageSet(dict[str, np.ndarray]):
@@ -24,11 +24,11 @@ class ImageSet(dict[str, np.ndarray]):
     figures from elsewhere, printed or quoted, may be set beside results on these images.
     """
 
-    def __init__(self, title: str, images: Images, missing: str = "", comparable: bool = False) -> None:
+    def __init__(self, title: str, images: NamedImages, missing: str = "", comparable: bool = False) -> None:
         super().__init__(images)
         self.title, self.missing, self.comparable = title, missing, comparable
 
-    def like(self, images: Images, comparable: bool = False) -> "ImageSet":
+    def like(self, images: NamedImages, comparable: bool = False) -> "ImageSet":
         """Other images of the same origin."""
         return ImageSet(self.title, images, self.missing, self.comparable and comparable)
 
@@ -36,7 +36,7 @@ class ImageSet(dict[str, np.ndarray]):
         images = dict(list(self.items())[which])
         return self.like(images, len(images) == len(self))
 
-    def beside_paper(self, table: pd.DataFrame, printed: Any, same_protocol: bool) -> pd.DataFrame:
+    def beside_paper(self, table: pd.DataFrame, printed: pd.Series, same_protocol: bool) -> pd.DataFrame:
         """Add a paper's figures, but only to results that can be compared with them."""
         return table.assign(printed=printed) if self.comparable and same_protocol else table
 
@@ -46,7 +46,9 @@ class ImageSet(dict[str, np.ndarray]):
         return f"{self.title}: {len(self)} images"
 
 
-def real_or_builtin(title: str, real: Callable[[], Images], builtin: Callable[[], Images]) -> ImageSet:
+def real_or_builtin(
+    title: str, real: Callable[[], NamedImages], builtin: Callable[[], NamedImages]
+) -> ImageSet:
     try:
         return ImageSet(title, real(), comparable=True)
     except datasets.DatasetUnavailable as error:
@@ -76,7 +78,7 @@ def brodatz(every: int = 1) -> ImageSet:
 def kth_tips(every: int = 1) -> ImageSet:
     """Ten materials at nine scales and nine poses, or every nth image."""
 
-    def builtin() -> Images:
+    def builtin() -> NamedImages:
         return tiled(dict(list(datasets.builtin_textures().items())[:10]), 102)
 
     return _some_of("KTH-TIPS", "kth-tips", slice(None, None, every), builtin)
@@ -85,7 +87,7 @@ def kth_tips(every: int = 1) -> ImageSet:
 def scenes(count: int = 100, every: int = 1, color: bool = False) -> ImageSet:
     """The first ``count`` of the 100 validation photographs of BSDS500, or every nth of those."""
 
-    def builtin() -> Images:
+    def builtin() -> NamedImages:
         photos = datasets.builtin_scenes(color)
         return tiled({name: photo[:480, :480] for name, photo in photos.items()}, 160)
 
@@ -93,7 +95,7 @@ def scenes(count: int = 100, every: int = 1, color: bool = False) -> ImageSet:
 
 
 def _some_of(
-    title: str, name: str, which: slice, builtin: Callable[[], Images], color: bool = False
+    title: str, name: str, which: slice, builtin: Callable[[], NamedImages], color: bool = False
 ) -> ImageSet:
     images = real_or_builtin(
         title,
@@ -103,7 +105,7 @@ def _some_of(
     return images.like(images, comparable=which.step == 1)
 
 
-def tiled(images: Images, side: int) -> dict[str, np.ndarray]:
+def tiled(images: NamedImages, side: int) -> dict[str, np.ndarray]:
     """Disjoint squares, named ``image/number``."""
     return {
         f"{name}/{k}": image[top : top + side, left : left + side]
@@ -127,5 +129,5 @@ def central(image: np.ndarray, size: int) -> np.ndarray:
     return image[top : top + size, left : left + size]
 
 
-def crop(image: np.ndarray, box: tuple[int, int, int, int]) -> np.ndarray:
+def crop(image: np.ndarray, box: Box) -> np.ndarray:
     return image[box[0] : box[0] + box[2], box[1] : box[1] + box[3]]

@@ -3,41 +3,42 @@
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
 
 from ..histograms import TextureHistogram
-from ..normalization import normalize
+from ..histograms.features import Feature, Measure
+from ..operators.normalization import normalize
 from .pages import Table
-from .sources import Images
+from .sources import NamedImages
 
+Features = Measure | Iterable[Feature] | Mapping[str, Feature]
 CORRECTIONS = ("paper", "dither")
 LABELS = {"printed": "printed in 1996", "paper": "ours, paper's correction", "dither": "ours, no leak"}
 
 
-def corrected(images: Images, correction: str) -> list[np.ndarray]:
+def corrected(images: NamedImages, correction: str) -> list[np.ndarray]:
     return [normalize(image, correction) for image in images.values()]
 
 
-def named(features: Any) -> dict[str, Any]:
+def named(features: Features) -> dict[str, Feature]:
     """Features by name, from one, a list or a dict. ``"module:function"`` serves on a command line."""
 
-    def resolve(feature: Any) -> Any:
+    def resolve(feature: Feature) -> Feature:
         if isinstance(feature, str) and ":" in feature:
             return tuple(pkgutil.resolve_name(part) if ":" in part else part for part in feature.split("/"))
         return feature
 
-    def name(feature: Any) -> str:
+    def name(feature: Feature) -> str:
         if isinstance(feature, tuple | list):
             return ("/" if isinstance(feature, tuple) else "+").join(map(name, feature))
         return str(getattr(feature, "__name__", feature))
 
     if isinstance(features, Mapping):
         return {str(key): resolve(feature) for key, feature in features.items()}
-    found: dict[str, Any] = {}
+    found: dict[str, Feature] = {}
     for feature in [features] if isinstance(features, str) or callable(features) else features:
         key = name(feature)
         found[f"{key} ({len(found) + 1})" if key in found else key] = resolve(feature)
@@ -53,7 +54,7 @@ def printed() -> pd.DataFrame:
     return pd.read_csv(Path(__file__).with_name("printed.csv"), index_col="feature")
 
 
-def with_printed(rows: Iterable[dict[str, Any]], problems: Iterable[str]) -> pd.DataFrame:
+def with_printed(rows: Iterable[dict[str, object]], problems: Iterable[str]) -> pd.DataFrame:
     """Add the paper's error rates for these problems, which are those that were posed as it posed them."""
     errors, figures = pd.DataFrame(rows), printed().reset_index()
     figures = figures.melt("feature", var_name="problem", value_name="printed")
@@ -74,7 +75,7 @@ def by_source(errors: pd.DataFrame) -> dict[str, pd.DataFrame]:
     }
 
 
-def mean_error(table: pd.DataFrame, names: Any, problem: Any = slice(None)) -> float:
+def mean_error(table: pd.DataFrame, names: str | list[str], problem: str | slice = slice(None)) -> float:
     """The mean of some features' rows in one of the tables of `by_source`."""
     return float(np.mean(np.asarray(table.loc[names, problem])))
 
@@ -134,7 +135,9 @@ def agreement(errors: pd.DataFrame, by: str = "problem") -> Table:
     return Table(pd.DataFrame.from_dict(rows, orient="index").rename_axis(by), caption, 2)
 
 
-def verdicts(errors: pd.DataFrame, claims: Mapping[str, Callable[[pd.DataFrame], Any]]) -> Table:
+def verdicts(
+    errors: pd.DataFrame, claims: Mapping[str, Callable[[pd.DataFrame], tuple[float, float]]]
+) -> Table:
     """Test claims. Each maps a feature × problem table to two error rates; it holds if the first is lower."""
 
     def verdict(claim: Callable, table: pd.DataFrame) -> str | None:

@@ -11,7 +11,7 @@ import tifffile
 from PIL import Image
 
 from .. import datasets
-from .sources import Images, tiled
+from .sources import NamedImages, tiled
 
 
 def output(name: str) -> Path:
@@ -41,7 +41,7 @@ def new_outputs(wanted: Iterable[Path], replace: bool = False) -> list[Path]:
     return paths
 
 
-def save_all(images: Images, folder: Path) -> Path:
+def save_all(images: NamedImages, folder: Path) -> Path:
     """Save each image as a PNG file. A slash in its name makes a subfolder."""
     for name, image in images.items():
         path = folder / f"{name}.png"

@@ -5,18 +5,20 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dask.array as da
 import numpy as np
 import tifffile
 from tqdm.auto import tqdm
 
-from ..compute import spans
+from .._core.arguments import pair
+from .._core.compute import spans
+from .._core.files.tiled import read_tiled
 from ..descriptors import describe, feature_names
-from ..images import pair
-from .blocks import read_tiled
-from .placing import placing_options
+from .georeferencing import georeferencing_options
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 _TILE = 256
 
@@ -73,7 +75,7 @@ def map_texture(
         (42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>", True),
         (42113, "s", 0, "nan", True),
     ]
-    placing = placing_options(Path(source), page, corner, step)
+    placing = georeferencing_options(Path(source), page, corner, step)
     count = -(-shape[0] // _TILE) * -(-shape[1] // _TILE)
     tiles = tqdm(_tiles(inner, shape, lead), "Mapping", count, delay=0.5, disable=not progress)
     with TemporaryDirectory(dir=target.parent, prefix=".") as folder:
@@ -93,7 +95,7 @@ def map_texture(
     return target
 
 
-def _tiles(inner: da.Array, shape: list[int], lead: list[int]) -> Iterator[np.ndarray]:
+def _tiles(inner: "da.Array", shape: list[int], lead: list[int]) -> Iterator[np.ndarray]:
     """The map's tiles in file order, with ``inner`` set in a frame of NaN, one band at a time."""
     band = np.empty((int(inner.chunksize[0]) + _TILE, shape[1], inner.shape[2]), np.float32)
     filled = 0

@@ -1,15 +1,12 @@
 """Operators give a value for each pixel."""
 
 import re
-from collections.abc import Callable
-from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ..images import Image, as_array, as_stack, is_lazy
-from .base import Operator, run
-from .circular import PARTS, ring
+from .._core.types import Image
+from .base import Operator, apply
+from .circular import PARTS, circle_operator
 from .square import MEASURES
 
 
@@ -23,23 +20,7 @@ def lookup(name: str) -> tuple[Operator, ...]:
     if match is None or match[1] not in PARTS:
         choices = ", ".join([*MEASURES, *(f"{part}(points,radius)" for part in PARTS)])
         raise ValueError(f"unknown measure {name!r}; choose from {choices}")
-    mapping = (match[4] or "riu2").lower()
-    return ring(match[1], int(match[2]), float(match[3]), None if mapping == "none" else mapping)
-
-
-def _apply(build: Callable, settings: tuple, image: Image) -> np.ma.MaskedArray:
-    """Run the operators that ``build(*settings)`` gives. Only those two travel to other processes."""
-    operators = build(*settings)
-    if is_lazy(image):
-        from ..tiling import by_pixel
-
-        return by_pixel(partial(_apply, build, settings), image, max(max(each.margins) for each in operators))
-    stack = as_stack(image)
-    values, mask = (
-        stack.unstack(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 3, 0))
-        for planes in run(operators, stack)
-    )
-    return np.ma.MaskedArray(values, mask)
+    return circle_operator(match[1], int(match[2]), float(match[3]), match[4] or "riu2")
 
 
 def measure(image: Image, name: str) -> np.ma.MaskedArray:
@@ -63,88 +44,28 @@ def measure(image: Image, name: str) -> np.ma.MaskedArray:
         axis: right, down, down-right, down-left. ``LBP`` is a code, ``SCOV`` is in grey levels squared,
         ``SAC`` and ``SRAC`` lie in [-1, 1], ``GDIR`` is in radians, and the rest are in grey levels.
 
+    Notes
+    -----
+    On the 3×3 window round a pixel c, with its eight neighbours g, of mean μ, in four opposite pairs (g, g'):
+
+    - LBP = Σ 2ᵏ [g_k ≥ c], in reading order. C = mean of the g ≥ c, less the mean of the others.
+    - DIFFX = |c - right|, DIFFY = |c - below|.
+    - L3E3 and the like correlate with the outer product of L3 = (1, 2, 1), E3 = (-1, 0, 1), S3 = (-1, 2, -1).
+    - GMAG = hypot(L3E3, E3L3), GDIR = atan2(E3L3, L3E3).
+    - SCOV = ¼ Σ (g - μ)(g' - μ), SAC = SCOV / var(g).
+    - SRAC = 1 - (Σ (r - r')² + T) / 60, for ranks r among the nine, and T = Σ (t³ - t) / 12 over ties.
+
+    References
+    ----------
+    T. Ojala, M. Pietikäinen and D. Harwood, "A comparative study of texture measures with classification
+    based on feature distributions", Pattern Recognition 29(1), 1996. It takes the masks from K. I. Laws
+    (1980), and SCOV, SAC and SRAC from D. Harwood and others (1995); our formulas for those three are
+    reconstructed.
+
     Examples
     --------
     >>> window = [[6, 5, 2], [7, 6, 1], [9, 3, 7]]
     >>> print(measure(window, "LBP")[1, 1], measure(window, "C")[1, 1])
     169 4.5
     """
-    return _apply(lookup, (name,), image)
-
-
-def circular_lbp(
-    image: Image, points: int = 8, radius: float = 1, mapping: str | None = "riu2"
-) -> np.ma.MaskedArray:
-    """The local binary pattern of bilinear samples on a circle (Ojala, Pietikäinen and Mäenpää, 2002).
-
-    A sample at least as bright as the centre sets its bit. Bit 0 is east, and the bits run anticlockwise.
-    Ties are exact for integer-valued images, so brightness offset, cropping and tiling change nothing.
-
-    Parameters
-    ----------
-    image : as in `measure`
-    points : int, up to 32
-    radius : float, in pixels
-    mapping : {"riu2", "u2", "ri", None}
-        ``riu2``: the number of set bits if they form one arc, else ``points + 1``. ``u2``: a code for each
-        arc, and one for the rest. ``ri``: the smallest rotation of the code. None: the code itself.
-        The numbers are those of scikit-image's ``uniform``, ``nri_uniform``, ``ror`` and ``default``.
-
-    Returns
-    -------
-    masked array of the grey image's shape, in the smallest unsigned type that holds the codes
-
-    Examples
-    --------
-    >>> print(circular_lbp([[10, 20, 10], [10, 10, 0], [10, 10, 10]], mapping=None)[1, 1])
-    126
-    """
-    return _apply(ring, ("LBP", points, radius, mapping), image)
-
-
-def local_variance(image: Image, points: int = 8, radius: float = 1) -> np.ma.MaskedArray:
-    """The variance of the samples of `circular_lbp`, in grey levels squared, in the grey image's shape.
-
-    Examples
-    --------
-    >>> print(local_variance([[0, 2, 0], [4, 9, 4], [0, 2, 0]], points=4)[1, 1])
-    1.0
-    """
-    return _apply(ring, ("VAR", points, radius), image)
-
-
-def completed_lbp(
-    image: Image, points: int = 8, radius: float = 1, mapping: str | None = "riu2", thresholds: Any = None
-) -> tuple[np.ma.MaskedArray, ...]:
-    """The sign, magnitude and centre codes of completed LBP (Guo, Zhang and Zhang, 2010).
-
-    Parameters
-    ----------
-    image, points, radius, mapping : as in `circular_lbp`
-    thresholds : None, "image" or (magnitude, grey level)
-        By default a magnitude is compared with the mean magnitude of its own circle, and the centre with the
-        circle's mean, so cropping and tiling change nothing. ``"image"`` is the original definition: the
-        means over the whole input, which is then held in memory.
-
-    Returns
-    -------
-    sign, magnitude, centre : masked arrays of the grey image's shape
-
-    Examples
-    --------
-    >>> [int(codes[1, 1]) for codes in completed_lbp([[0, 6, 0], [1, 5, 9], [0, 5, 0]], 4, mapping=None)]
-    [11, 5, 0]
-    """
-    if isinstance(thresholds, str) and thresholds == "image":
-        image = as_array(image)
-        whole = as_stack(image).floats()
-        magnitude = _apply(ring, ("MAGNITUDE", points, radius), image).mean()
-        thresholds = (
-            float(np.ma.filled(magnitude, 0)),
-            float(np.ma.filled(np.ma.masked_invalid(whole).mean(), 0)),
-        )
-    elif thresholds is not None and np.shape(thresholds) != (2,):
-        raise ValueError(f"thresholds must be None, 'image' or (magnitude, grey level), not {thresholds!r}")
-    levels = (None, None, None) if thresholds is None else (None, *thresholds)
-    parts = zip(("CLBP_S", "CLBP_M", "CLBP_C"), levels, strict=True)
-    return tuple(_apply(ring, (name, points, radius, mapping, level), image) for name, level in parts)
+    return apply(lookup, (name,), image)

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from ..compute import BLOCK, kernel, spans, threaded
-from ..images import Stack
+from .._core.compute import BLOCK, kernel, spans, threaded
+from .._core.images import Stack, as_stack, is_lazy
+from .._core.types import Image
+
+Compute = Callable[[np.ndarray, int, np.ndarray], None]
 
 
 @dataclass(frozen=True)
@@ -20,9 +24,9 @@ class Operator:
     of ``out[i]``. Values that wrap round an edge are masked afterwards.
     """
 
-    compute: Callable[[np.ndarray, int, np.ndarray], None]
+    compute: Compute
     footprint: tuple[tuple[int, int], ...]  # the (row, column) offsets that it needs, (0, 0) included
-    dtype: Callable[[np.dtype], Any] = lambda _: np.float64  # of the result, given the image's
+    dtype: Callable[[np.dtype], DTypeLike] = lambda _: np.float64  # of the result, given the image's
     codes: Callable[[], np.ndarray] | None = None  # lists the possible values, if they are labels
 
     @cached_property
@@ -67,6 +71,7 @@ def run(operators: Sequence[Operator], stack: Stack) -> tuple[np.ndarray, np.nda
 
 @kernel
 def _mask_missing(missing: np.ndarray, offsets: np.ndarray, values: np.ndarray, mask: np.ndarray) -> None:
+    """mask[i] = any(missing[i + offsets]), and masked values become zero."""
     missing_bytes, mask_bytes = missing.view(np.uint8), mask.view(np.uint8)
     for offset in offsets:
         shifted = missing_bytes[offset:]
@@ -87,3 +92,19 @@ def _mask_border(values: np.ndarray, mask: np.ndarray, top: int, bottom: int, le
                 values[image, row, column], mask[image, row, column] = 0, True
             for column in range(width - right, width):
                 values[image, row, column], mask[image, row, column] = 0, True
+
+
+def apply(build: Callable[..., Sequence[Operator]], settings: tuple, image: Image) -> np.ma.MaskedArray:
+    """Run the operators that ``build(*settings)`` gives. Only those two travel to other processes."""
+    operators = build(*settings)
+    if is_lazy(image):
+        from .._core.lazy import by_pixel
+
+        halo = max(max(each.margins) for each in operators)
+        return cast(np.ma.MaskedArray, by_pixel(partial(apply, build, settings), image, halo))
+    stack = as_stack(image)
+    values, mask = (
+        stack.unstack(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 3, 0))
+        for planes in run(operators, stack)
+    )
+    return np.ma.MaskedArray(values, mask)

@@ -1,16 +1,18 @@
-"""The 3×3 operators of Ojala, Pietikäinen and Harwood (1996). docs/methods.md has the formulas."""
+"""The 3×3 operators of Ojala, Pietikäinen and Harwood (1996). `measure` lists the formulas."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import overload
+from numpy.typing import DTypeLike
 
-from ..compute import inline, kernel
-from .base import Operator
+from .._core.compute import inline, kernel
+from .base import Compute, Operator
 
 L3, E3, S3 = (1, 2, 1), (-1, 0, 1), (-1, 2, -1)
+_TAN_PI_8 = 0.41421356237309503  # tan(π/8)
+_RUN = 1024  # pixels whose ranks are held at once, in the first-level cache
 # A Chebyshev fit of arctan(t) / t in t², for |t| up to tan(π/8); highest power first.
 _ARCTAN = (
     0.021135373157693246, -0.04348052215716462, 0.056883492268090106, -0.06640233930429408,
@@ -19,8 +21,9 @@ _ARCTAN = (
 )  # fmt: skip
 
 
-def _signed(value: Any) -> Any:
-    """The narrowest type in which sums and differences of a few pixels are exact. Kernels only."""
+def _signed(value: float) -> float:
+    """In kernels, the narrowest type in which sums and differences of a few pixels are exact."""
+    return value
 
 
 @overload(_signed)
@@ -43,6 +46,7 @@ def _window(pixels: np.ndarray, width: int, i: int) -> tuple:
 
 @kernel
 def _lbp(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """LBP = Σ 2ᵏ [neighbour k ≥ centre]."""
     for i in range(out.size):
         nw, n, ne, w, c, e, sw, s, se = _window(pixels, width, i)
         out[i] = (
@@ -53,6 +57,7 @@ def _lbp(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
 
 @kernel
 def _contrast(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """C = above / (8 - darker) - below / darker, from the summed differences on each side of the centre."""
     for i in range(out.size):
         window = _window(pixels, width, i)
         centre = _signed(window[4])
@@ -69,17 +74,18 @@ def _contrast(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
 
 
 @inline
-def _weigh(weights: tuple, first: Any, second: Any, third: Any) -> Any:
+def _weigh(weights: tuple, first: float, second: float, third: float) -> float:
     return _signed((weights[0] * _signed(first) + weights[2] * _signed(third)) + weights[1] * _signed(second))
 
 
 @inline
-def _laws(window: tuple, down: tuple, across: tuple) -> Any:
+def _laws(window: tuple, down: tuple, across: tuple) -> float:
+    """Σ down[i] × across[j] × window[i, j]."""
     nw, n, ne, w, c, e, sw, s, se = window
     return _weigh(down, _weigh(across, nw, n, ne), _weigh(across, w, c, e), _weigh(across, sw, s, se))
 
 
-def _laws_kernel(down: tuple, across: tuple) -> Any:
+def _laws_kernel(down: tuple, across: tuple) -> Compute:
     @kernel
     def laws(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
         for i in range(out.size):
@@ -90,6 +96,7 @@ def _laws_kernel(down: tuple, across: tuple) -> Any:
 
 @kernel
 def _gradient_magnitude(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """GMAG = √(L3E3² + E3L3²)."""
     for i in range(out.size):
         window = _window(pixels, width, i)
         across, down = np.float64(_laws(window, L3, E3)), np.float64(_laws(window, E3, L3))
@@ -101,7 +108,7 @@ def _arctan2(y: float, x: float) -> float:
     """To full precision, from arithmetic that vectorises. Equal directions give equal floats."""
     small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
     # Turn by a multiple of π/4 to within π/8 of zero, where a short polynomial serves.
-    turned = small > 0.41421356237309503 * large
+    turned = small > _TAN_PI_8 * large
     t = (small - large if turned else small) / (small + large if turned else large if large else 1.0)
     series = 0.0
     for coefficient in _ARCTAN:
@@ -114,6 +121,7 @@ def _arctan2(y: float, x: float) -> float:
 
 @kernel
 def _gradient_direction(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """GDIR = atan2(E3L3, L3E3)."""
     for i in range(out.size):
         window = _window(pixels, width, i)
         out[i] = _arctan2(np.float64(_laws(window, E3, L3)), np.float64(_laws(window, L3, E3)))
@@ -133,24 +141,27 @@ def _covariance_and_variance(window: tuple) -> tuple:
 
 @kernel
 def _scov(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """SCOV = ¼ Σ (g - μ)(g' - μ)."""
     for i in range(out.size):
         out[i] = _covariance_and_variance(_window(pixels, width, i))[0]
 
 
 @kernel
 def _sac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """SAC = SCOV / the variance of the eight neighbours."""
     for i in range(out.size):
         covariance, variance = _covariance_and_variance(_window(pixels, width, i))
         out[i] = covariance / variance if variance > 0 else 0.0
 
 
 @inline
-def _order(a: Any, b: Any) -> Any:
+def _order(a: float, b: float) -> np.int8:
+    """2, 1 or 0 as a is above, level with or below b."""
     return np.int8(a > b) + np.int8(a >= b)
 
 
 @inline
-def _rank(pixel: Any, window: tuple) -> Any:
+def _rank(pixel: float, window: tuple) -> np.int8:
     """Twice the pixel's mean rank among the nine, less ten. Spelt out, as a loop would not vectorise."""
     nw, n, ne, w, c, e, sw, s, se = window
     return np.int8(
@@ -162,9 +173,10 @@ def _rank(pixel: Any, window: tuple) -> Any:
 
 @kernel
 def _srac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    ranks = np.empty((9, 1024), np.int8)  # stored as bytes, so that 64 are compared at a time
-    for start in range(0, out.size, 1024):
-        run, result = pixels[start:], out[start : start + 1024]
+    """SRAC = 1 - (Σ (r - r')² + T) / 60 = (2 Σ R R' + R_centre²) / 240, where R = 2 (r - 5)."""
+    ranks = np.empty((9, _RUN), np.int8)  # stored as bytes, so that 64 are compared at a time
+    for start in range(0, out.size, _RUN):
+        run, result = pixels[start:], out[start : start + _RUN]
         for k in range(9):
             ranked = run[k // 3 * width + k % 3 :]
             for i in range(result.size):
@@ -191,8 +203,12 @@ def _difference(row: int, column: int) -> Operator:
     return Operator(compute, ((0, 0), (row, column)), lambda t: "f8" if t.kind == "f" else f"u{t.itemsize}")
 
 
-def _square(compute: Callable, **options: Any) -> tuple[Operator]:
-    return (Operator(compute, tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1)), **options),)
+def _square(
+    compute: Compute,
+    dtype: Callable[[np.dtype], DTypeLike] = lambda _: np.float64,
+    codes: Callable[[], np.ndarray] | None = None,
+) -> tuple[Operator]:
+    return (Operator(compute, tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1)), dtype, codes),)
 
 
 def _laws_dtype(dtype: np.dtype) -> str:

@@ -1,11 +1,11 @@
 """Charts of tidy tables."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 import seaborn as sns
+from numpy.typing import ArrayLike
 
 from .figure import COLOURS, MARKERS, Plot, styled, wrapped
 
@@ -13,7 +13,7 @@ _SHORT = 16  # letters in a label that needs no extra room
 _LETTER = 0.06  # inches that a letter of a small label takes
 
 
-def _groups(table: pd.DataFrame, column: str | None) -> dict[Any, pd.DataFrame]:
+def _groups(table: pd.DataFrame, column: str | None) -> dict[Hashable, pd.DataFrame]:
     return {"": table} if column is None else dict(iter(table.groupby(column, sort=False)))
 
 
@@ -183,7 +183,7 @@ def _ticks(grid: pd.DataFrame, size: float) -> tuple[list[str], list[str]]:
     return [f"{name} ({k})" for k, name in enumerate(down, 1)], [str(k + 1) for k in range(len(down))]
 
 
-def confusions(counts: Mapping[str, Any], classes: Iterable[Any]) -> Plot:
+def confusions(counts: Mapping[str, ArrayLike], classes: Iterable[object]) -> Plot:
     """Confusion matrices (true class by row), as per cent of each true class.
 
     Examples

@@ -3,6 +3,7 @@
 import io
 import os
 import textwrap
+from contextlib import _GeneratorContextManager
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from PIL import Image
 
-from ..export import write_csv
+from .._core.files.tables import write_csv
 
 COLOURS = [sns.color_palette("colorblind")[k] for k in (0, 1, 2, 3, 4, 9, 5, 7, 8, 6)]
 MARKERS = "osD^vP<>X*"
@@ -33,7 +34,7 @@ _STYLE: Any = {
 }
 
 
-def styled() -> Any:
+def styled() -> "_GeneratorContextManager[None]":
     """Apply the style inside a function, without touching the user's settings."""
     return mpl.rc_context(_STYLE)
 
@@ -92,10 +93,10 @@ class Plot(Figure):
         picture.save(buffer, self.format, optimize=True, quality=82)
         return buffer.getvalue()
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, bytes | str]:
         return {f"image/{self.format}": self.encoded(), "text/plain": "<figure>"}
 
-    def save(self, name: str, images: Any = None) -> Self:
+    def save(self, name: str, images: object = None) -> Self:
         """Write the figure and its table to the folder ``TEXLIB_FIGURES`` (default ``build/figures``).
 
         If ``images`` is a set of built-in stand-ins, the figure says so.

@@ -1,6 +1,6 @@
 """Pictures of images and of what was found in them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ import seaborn as sns
 from matplotlib.patches import Rectangle
 from skimage.segmentation import find_boundaries
 
-from ..images import Image, as_array, as_stack, is_colour, is_path
+from .._core.arguments import is_path
+from .._core.images import as_array, as_stack, is_colour
+from .._core.types import Box, Image
 from .figure import COLOURS, Plot, styled, wrapped
 
 _TINTS = np.array([colour for colour in COLOURS if np.ptp(colour) > 0.1])  # grey is kept for "no label"
@@ -80,7 +82,7 @@ def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
     return tinted
 
 
-def outline(plot: Plot, boxes: Iterable[Any]) -> Plot:
+def outline(plot: Plot, boxes: Iterable[Box | None]) -> Plot:
     """Draw a (top, left, height, width) box, or None, on each panel of a `gallery`.
 
     Examples
@@ -89,7 +91,9 @@ def outline(plot: Plot, boxes: Iterable[Any]) -> Plot:
     2
     """
     for panel, box in zip(plot.panels, boxes, strict=True):
-        for colour, line in [("black", 3), (COLOURS[8], 1.6)] if box is not None else []:
+        if box is None:
+            continue
+        for colour, line in ("black", 3), (COLOURS[8], 1.6):
             corner = box[1] - 0.5, box[0] - 0.5
             panel.add_patch(
                 Rectangle(corner, box[3], box[2], fill=False, edgecolor=colour, linewidth=line, clip_on=False)
@@ -97,7 +101,7 @@ def outline(plot: Plot, boxes: Iterable[Any]) -> Plot:
     return plot
 
 
-def mistakes(predictions: pd.DataFrame, images: Any = None, count: int = 8) -> Plot:
+def mistakes(predictions: pd.DataFrame, images: Sequence[Image] | np.ndarray = (), count: int = 8) -> Plot:
     """The most doubtful samples in a `Comparison`'s predictions. Pass ``images`` unless they were files.
 
     Examples

@@ -1,15 +1,17 @@
 """The result of a search."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 
-from ..images import is_path, whole_number
+from .._core.arguments import is_path, whole_number
+from .._core.types import Box, StrPath
 from .feedback import Marks, Search, Step
 from .table import Table
+from .thumbnails import hits_html
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,11 +28,14 @@ class Hit(NamedTuple):
     width: int
 
     @property
-    def box(self) -> tuple[int, int, int, int]:
+    def box(self) -> Box:
         return self.top, self.left, self.height, self.width
 
 
-def absolute(path: Any) -> str:
+Marked = Hit | StrPath | Iterable[Hit | StrPath]
+
+
+def absolute(path: StrPath) -> str:
     """One spelling for a file, however its folder was reached."""
     folder, name = os.path.split(os.path.abspath(path))
     return str(Path(folder).resolve() / name)
@@ -43,11 +48,12 @@ class Hits(Sequence[Hit]):
 
     Examples
     --------
-    >>> from texlib.datasets import builtin_scenes
-    >>> from texlib.experiments.search import indexed
-    >>> photos = builtin_scenes()
-    >>> with indexed(photos, method="gmrf") as index:
-    ...     hits = index.search(photos["coins"], top=3)
+    >>> import tempfile, texlib
+    >>> from importlib.resources import files
+    >>> photos = [files("skimage") / "data" / f"{name}.png" for name in ("coins", "grass", "gravel")]
+    >>> index = texlib.TextureIndex(Path(tempfile.mkdtemp(), "photos.texidx"), "gmrf")
+    >>> _ = index.add(photos, progress=False)
+    >>> hits = index.search(photos[0])
     >>> hits[0].box, hits.to_frame().shape
     ((0, 0, 303, 384), (3, 6))
     """
@@ -72,7 +78,11 @@ class Hits(Sequence[Hit]):
     def __len__(self) -> int:
         return len(self._hits)
 
-    def __getitem__(self, place: Any) -> Any:
+    @overload
+    def __getitem__(self, place: SupportsIndex) -> Hit: ...
+    @overload
+    def __getitem__(self, place: slice) -> list[Hit]: ...
+    def __getitem__(self, place: SupportsIndex | slice) -> Hit | list[Hit]:
         return self._hits[place]
 
     def __repr__(self) -> str:
@@ -81,20 +91,18 @@ class Hits(Sequence[Hit]):
         )
 
     def _repr_html_(self) -> str:
-        from ..widgets.thumbnails import hits_html
-
         return hits_html(self)
 
     def to_frame(self) -> "pd.DataFrame":
         """One row an image: ``path``, ``distance``, ``top``, ``left``, ``height`` and ``width``."""
-        from ..export import TextTable
+        from .._core.files.tables import TextTable  # pandas is slow to import
 
         return TextTable(self._hits, columns=list(Hit._fields))
 
     def refine(
         self,
-        relevant: Any = (),
-        irrelevant: Any = (),
+        relevant: Marked = (),
+        irrelevant: Marked = (),
         *,
         top: int | None = None,
         chi: float | None = None,
@@ -125,7 +133,7 @@ class Hits(Sequence[Hit]):
             search = search._replace(query=query)
         return Hits(self._table, search, self._top if top is None else top)
 
-    def _marks(self, images: Any) -> Marks:
+    def _marks(self, images: Marked) -> Marks:
         marks = {}
         for image in [images] if is_path(images) or isinstance(images, Hit) else images:
             path = image.path if isinstance(image, Hit) else absolute(image)

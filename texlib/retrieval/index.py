@@ -3,27 +3,33 @@
 import os
 import time
 import warnings
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..folders import find_images
-from ..images import Image, as_image, is_path, whole_number
-from ..jobs import for_each
-from ..reading import read_image
+from .._core.arguments import choice, is_path, whole_number
+from .._core.files.folders import find_images
+from .._core.files.reading import read_image
+from .._core.images import as_image
+from .._core.jobs import for_each
+from .._core.types import Box, Image, StrPath
 from .feedback import Search
-from .fitting import settle
+from .fitting import update_vectors
 from .hits import Hits, absolute
+from .method import Method
 from .regions import RegionMethod
 from .store import Store
 from .table import Table
 from .windows import WindowMethod
 
-METHODS = {"embedding": WindowMethod, "gmrf": RegionMethod}
+METHODS: dict[str, type[Method]] = {"embedding": WindowMethod, "gmrf": RegionMethod}
 SMALLEST = 32  # pixels on a side of an image or a query box
 _COMMIT_SECONDS = 0.5  # the most work that a kill can lose
+
+Paths = StrPath | Iterable[StrPath]
 
 
 class Added(NamedTuple):
@@ -68,9 +74,9 @@ class TextureIndex:
     ('grass.png', 2)
     """
 
-    def __init__(self, path: str | os.PathLike, method: str | None = None, **options: Any) -> None:
-        if method is not None and method not in METHODS:
-            raise ValueError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
+    def __init__(self, path: StrPath, method: str | None = None, **options: str | float) -> None:
+        method = None if method is None else choice("method", method, METHODS)
+        options = {key: value.lower() if isinstance(value, str) else value for key, value in options.items()}
         self.path = Path(path).expanduser().resolve()
         asked = options if method is None else {"method": method, **options}
         name = method or next(iter(METHODS))
@@ -107,7 +113,7 @@ class TextureIndex:
         """The images' absolute paths, sorted."""
         return sorted(map(Path, self._store.entries()))
 
-    def add(self, images: Any, progress: bool = True) -> Added:
+    def add(self, images: Paths, progress: bool = True) -> Added:
         """Add a folder, a file, or a list of either. Unchanged files are skipped and changed ones read again.
 
         Work is committed as it goes, so after an interruption the same call finishes the job. A file that
@@ -115,7 +121,7 @@ class TextureIndex:
         """
         stored, paths = self._store.entries(), dict.fromkeys(map(absolute, find_images(images)))
         changed = [path for path in paths if path not in stored or stored[path].stamp != _stamp(path)]
-        records: list[Any] = []
+        records: list[tuple] = []
         failed, committed = {}, time.monotonic()
         try:
             results = for_each(
@@ -131,12 +137,12 @@ class TextureIndex:
                     records, committed = [], time.monotonic()
         finally:
             self._store.put(records)
-        settle(self._store, self._method)
+        update_vectors(self._store, self._method)
         if failed:
             warnings.warn("\n".join([f"{len(failed)} images were left out:", *failed.values()]), stacklevel=2)
         return Added(len(changed) - len(failed), len(paths) - len(changed), failed)
 
-    def remove(self, images: Any) -> int:
+    def remove(self, images: Paths) -> int:
         """Forget a file, all under a folder, or a list of either, and return how many. No file is touched."""
         stored, ids = self._store.entries(), set[int]()
         for image in [images] if is_path(images) else images:
@@ -146,10 +152,10 @@ class TextureIndex:
                 raise ValueError(f"{path} is not in the index, so nothing was removed")
             ids.update(stored[other].id for other in found)
         self._store.delete(ids)
-        settle(self._store, self._method)
+        update_vectors(self._store, self._method)
         return len(ids)
 
-    def search(self, image: Image, box: Any = None, top: int = 10) -> Hits:
+    def search(self, image: Image, box: Box | None = None, top: int = 10) -> Hits:
         """The ``top`` images with an area most like the query.
 
         Parameters
@@ -175,7 +181,7 @@ def _stamp(path: str) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
-def _read(path: str, method: Any) -> tuple | str:
+def _read(path: str, method: Method) -> tuple | str:
     """An image's stamp, shape and data, or why it cannot be added."""
     stamp = _stamp(path)  # first, so that a file saved again meanwhile is seen as changed
     try:
@@ -185,7 +191,7 @@ def _read(path: str, method: Any) -> tuple | str:
         return str(error) if path in str(error) else f"{path}: {error}"
 
 
-def _crop(image: np.ndarray, box: Any) -> np.ndarray:
+def _crop(image: np.ndarray, box: Box | None) -> np.ndarray:
     if box is not None:
         if np.shape(box) != (4,):
             raise ValueError(f"box must be (top, left, height, width), not {box!r}")

@@ -1,16 +1,19 @@
 """The retrieval paper's method: GMRF regions, compared by its equation 5 and refined by 6 and 7."""
 
+import itertools
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
+from scipy import ndimage
 
-from ..compute import kernel, summing_kernel
+from .._core.compute import summing_kernel
 from ..descriptors import describe
 from ..segmentation.growing import grow
 from .feedback import Search, Step
 from .table import Table
 
-WINDOW, STEP = 32, 16
+WINDOW, STEP = 32, 16  # the paper's texels
 WEIGHT_FLOOR, VARIANCE_FLOOR = 0.01, 0.05  # least deviations: absolute for weights, relative for variances
 
 
@@ -24,8 +27,8 @@ class RegionMethod:
     leftovers: bool = True
     diffusion: str = "seed"
 
-    color = learns = False
-    area = np.dtype([("box", "<i4", 4), ("vector", "<f8", 14)])
+    color = False
+    area: ClassVar[np.dtype] = np.dtype([("box", "<i4", 4), ("vector", "<f8", 14)])
 
     def __post_init__(self) -> None:
         self.extract(np.zeros((WINDOW, WINDOW)))  # refuses bad options before an index stores them
@@ -42,10 +45,10 @@ class RegionMethod:
         texels, mean = self._texels(image)
         regions = grow(texels, self.threshold, self.seed_rule, self.leftovers, self.diffusion)
         whole = [0, 0, *image.shape[:2], *mean, *np.zeros(7)]  # so that every image can be found
-        rows = np.hstack([_bounds(regions.labels, len(regions.means)), regions.means, regions.variances])
+        rows = np.hstack([_bounds(regions.labels), regions.means, regions.variances])
         return np.vstack([whole, rows]).astype("<f8").tobytes()
 
-    def areas(self, data: bytes, shape: tuple[int, int], transform: None) -> np.ndarray:
+    def areas(self, data: bytes, shape: tuple[int, int], transform: bytes | None) -> np.ndarray:
         """Each vector is seven means, then the inverses of the floored variances."""
         boxes, means, variances = np.split(np.frombuffer(data, "<f8").reshape(-1, 18), [4, 11], axis=1)
         floor = np.full(means.shape, WEIGHT_FLOOR)
@@ -55,7 +58,7 @@ class RegionMethod:
         areas["box"], areas["vector"] = boxes, np.hstack([means, 1 / np.maximum(variances, floor**2)])
         return areas
 
-    def query(self, image: np.ndarray, transform: None) -> np.ndarray:
+    def query(self, image: np.ndarray, transform: bytes | None) -> np.ndarray:
         return self._texels(image)[1]
 
     def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
@@ -70,6 +73,7 @@ class RegionMethod:
 
 @summing_kernel
 def _equation_5(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+    """Σ (query - mean)² / variance, for rows of seven means and seven inverse variances."""
     for i in range(len(rows)):
         total = 0.0
         for k in range(7):
@@ -77,16 +81,9 @@ def _equation_5(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
         out[i] = total
 
 
-@kernel
-def _bounds(labels: np.ndarray, count: int) -> np.ndarray:
-    """The box in pixels round each region."""
-    boxes = np.full((count, 4), np.inf)
-    boxes[:, 2:] = 0
-    for row, column in np.ndindex(labels.shape):
-        k = labels[row, column]
-        if k >= 0:
-            boxes[k, 0], boxes[k, 1] = min(boxes[k, 0], row * STEP), min(boxes[k, 1], column * STEP)
-            boxes[k, 2], boxes[k, 3] = row * STEP + WINDOW, max(boxes[k, 3], column * STEP + WINDOW)
-    for box in boxes:
-        box[2], box[3] = box[2] - box[0], box[3] - box[1]
-    return boxes
+def _bounds(labels: np.ndarray) -> np.ndarray:
+    """The box in pixels round each region of texels."""
+    sides = list(itertools.chain.from_iterable(ndimage.find_objects(labels + 1)))
+    first = np.array([side.start for side in sides], int).reshape(-1, 2)
+    after = np.array([side.stop for side in sides], int).reshape(-1, 2)
+    return np.hstack([first * STEP, (after - first - 1) * STEP + WINDOW])

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import imagecodecs
 import numpy as np
 
-from ..compute import spans, summing_kernel
+from .._core.arguments import whole_number
+from .._core.compute import spans, summing_kernel
+from .._core.types import Pair
 from ..embedding import patterns, whitening
+from ..embedding.counts import cell_counts, edges, quadrant_counts, roots
 from ..embedding.whitening import DIMENSIONS, Projection, unit
-from ..images import Pair, whole_number
 from .feedback import Search, Step
 from .table import Table
 
 _UNIT = 127  # vectors are kept as signed bytes, so a search reads a quarter of the memory
+_BATCH = 512  # windows whose counts stay in cache
+
 # Of feedback; chosen on the development halves of the data sets.
-_RIDGE, _COMMON, _GUESSES, _NEARLY, _VOTE = 0.3, 0.15, 10, 0.7, 0.3
+_RIDGE = 0.3  # keeps a few marks from being fitted exactly
+_COMMON = 0.15  # extra cost of directions that much of the collection shares
+_COMMON_SAMPLE = 4000  # areas that are enough to find those directions
+_GUESSES = 10  # unjudged images that may count as relevant
+_NEARLY = 0.7  # the share of the relevant areas' mean score that such an image needs
+_VOTE = 0.3  # its weight, where a marked image has 1
 
 
 @dataclass(frozen=True)
@@ -26,8 +36,7 @@ class WindowMethod:
     rotation_invariant: bool = False
     cell: int = 32
 
-    learns = True
-    area = np.dtype([("box", "<i4", 4), ("vector", "i1", DIMENSIONS)])
+    area: ClassVar[np.dtype] = np.dtype([("box", "<i4", 4), ("vector", "i1", DIMENSIONS)])
 
     def __post_init__(self) -> None:
         whole_number("cell", self.cell, 16, 512)
@@ -42,11 +51,11 @@ class WindowMethod:
         return np.arange(length) * max(length // self.cell, 2) // length
 
     def _roots(self, counts: np.ndarray) -> np.ndarray:
-        return whitening.roots(counts, self.color, self.rotation_invariant)
+        return roots(counts, self.color, self.rotation_invariant)
 
     def extract(self, image: np.ndarray) -> bytes:
         rows, columns = map(self._cells, image.shape[:2])
-        counts = patterns.cell_counts(image, rows, columns, self.color)
+        counts = cell_counts(image, rows, columns, self.color)
         # A count's noise grows as its root, so a byte holds the root well enough.
         steps = np.rint(np.sqrt(counts, dtype=np.float32) * self._scale).astype(np.uint8)
         return bytes(imagecodecs.zstd_encode(steps, 1))
@@ -55,7 +64,7 @@ class WindowMethod:
         """Batches of boxes with their four quadrants' counts: the whole image, then 2×2 cells, 4×4, ..."""
         down, across = (np.flatnonzero(np.diff(self._cells(n), prepend=-1, append=-1)) for n in shape)
         steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(
-            len(down) - 1, len(across) - 1, patterns.edges(self.color)[-1]
+            len(down) - 1, len(across) - 1, edges(self.color)[-1]
         )
         cells = np.square(steps, dtype=np.float32)
         halves = [half.sum(axis=0) for half in np.array_split(cells, 2)]
@@ -68,7 +77,7 @@ class WindowMethod:
             heights, widths = np.meshgrid(down[2:] - down[:-2], across[2:] - across[:-2], indexing="ij")
             boxes = np.stack([tops, lefts, heights, widths], axis=-1)
             quadrants = [cells[:-1, :-1], cells[:-1, 1:], cells[1:, :-1], cells[1:, 1:]]
-            for rows in spans(len(boxes), 512 // boxes.shape[1]):
+            for rows in spans(len(boxes), _BATCH // boxes.shape[1]):
                 yield boxes[rows], [quadrant[rows] for quadrant in quadrants]
             cells, down, across = sum(quadrant[::2, ::2] for quadrant in quadrants), down[::2], across[::2]  # type: ignore[assignment]
 
@@ -94,7 +103,7 @@ class WindowMethod:
         projection = whitening.fit(self._roots(samples.sum(axis=1)), self._roots(samples))
         return np.vstack([projection.mean, projection.axes.T]).astype("<f4").tobytes()
 
-    def areas(self, data: bytes, shape: Pair, transform: bytes) -> np.ndarray:
+    def areas(self, data: bytes, shape: Pair, transform: bytes | None) -> np.ndarray:
         projection, parts = _projection(transform), list[np.ndarray]()
         for boxes, (a, b, c, d) in self._windows(data, shape):
             counts = a + b + c + d
@@ -104,8 +113,8 @@ class WindowMethod:
             parts.append(part)
         return np.concatenate(parts)
 
-    def query(self, image: np.ndarray, transform: bytes) -> np.ndarray:
-        return _projection(transform)(self._roots(patterns.quadrant_counts(image, self.color).sum(axis=0)))
+    def query(self, image: np.ndarray, transform: bytes | None) -> np.ndarray:
+        return _projection(transform)(self._roots(quadrant_counts(image, self.color).sum(axis=0)))
 
     def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
         _squared_distances(rows, (_UNIT * query).astype(np.float32), out)
@@ -120,7 +129,7 @@ class WindowMethod:
         good = np.array([search.first, *search.relevant.values()])
         marked = np.array([*good, *search.irrelevant.values()])
         # Directions that much of the collection shares say little, so they cost more.
-        common = table.rows[:: 1 + len(table.rows) // 4000] / _UNIT
+        common = table.rows[:: 1 + len(table.rows) // _COMMON_SAMPLE] / _UNIT
         cost = np.eye(DIMENSIONS) + _COMMON * DIMENSIONS * common.T @ common / (len(common) + DIMENSIONS)
         scatter, pull = marked.T @ marked + _RIDGE * cost, good.sum(axis=0)
         query = unit(np.linalg.solve(scatter, pull))
@@ -136,13 +145,15 @@ class WindowMethod:
         )
 
 
-def _projection(transform: bytes) -> Projection:
+def _projection(transform: bytes | None) -> Projection:
+    assert transform is not None, "an index with images has been fitted"
     rows = np.frombuffer(transform, "<f4").reshape(DIMENSIONS + 1, -1)
     return Projection(rows[0], rows[1:].T)
 
 
 @summing_kernel
 def _squared_distances(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
+    """Σ (row - query)², back on the scale of unit vectors."""
     for i in range(len(rows)):
         total = np.float32(0)
         for k in range(DIMENSIONS):

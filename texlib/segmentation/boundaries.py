@@ -1,13 +1,13 @@
 """Place boundaries to the pixel, by each region's likelihood and a preference for short boundaries."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
 
-from ..compute import spans, threaded
-from .evidence import blur, count_codes
+from .._core.compute import threaded
+from .._core.tiles import Tile, tiles
+from .features import blur, count_codes
 
 TILE, HALO = 128, 16  # pixels
 
@@ -41,8 +41,8 @@ def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray) -> np.nda
     tables = 0.4 * np.log(counts / counts.sum(axis=2, keepdims=True) + 1e-4)  # the codes are not independent
     result = labels.copy()
 
-    def tile(core: tuple[slice, ...]) -> None:
-        box = tuple(slice(max(side.start - HALO, 0), side.stop + HALO) for side in core)
+    def relabel(tile: Tile) -> None:
+        box = tile.with_halo
         valid = labels[box] >= 0
         present = np.flatnonzero(np.bincount(labels[box][valid]))
         if len(present) < 2:
@@ -54,9 +54,9 @@ def sharpen(codes: np.ndarray, labels: np.ndarray, pinned: np.ndarray) -> np.nda
         shares = (labels[box] == present[:, None, None]).astype(np.float32)
         pins = np.where(pinned[box] >= 0, np.searchsorted(present, pinned[box]), -1)
         moved = np.append(present, -1)[mean_field(scores, shares, (4, 4, 3, 3, 2, 2), 7, valid, pins)]
-        result[core] = moved[core[0].start - box[0].start :, core[1].start - box[1].start :][:TILE, :TILE]
+        result[tile.own] = moved[tile.inner]
 
-    threaded(tile, list(itertools.product(*(spans(side, TILE) for side in labels.shape))))
+    threaded(relabel, tiles(labels.shape, (TILE, TILE), HALO))
     while len(lost := np.flatnonzero(np.bincount(result[result >= 0], minlength=count) == 0)):
         np.copyto(result, labels, where=np.isin(labels, lost))
     return result

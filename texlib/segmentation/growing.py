@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compute import inline, kernel
+from .._core.arguments import choice
+from .._core.compute import inline, kernel
+from .._core.images import as_stack
+from .._core.types import Image
 from ..descriptors import describe
-from ..images import Image, as_stack
 
 SEED_RULES = ("prose", "interior", "nearest", "literal")
 DIFFUSIONS = ("seed", "neighbour")
@@ -75,10 +77,10 @@ def grow(
     diffusion: str = "seed",
 ) -> Regions:
     """`grow_regions` on texels. With ``leftovers``, texels that no region reached then act as seeds too."""
-    if seed_rule not in SEED_RULES:
-        raise ValueError(f"seed_rule must be one of {', '.join(SEED_RULES)}, not {seed_rule!r}")
-    if diffusion not in DIFFUSIONS:
-        raise ValueError(f"diffusion must be one of {', '.join(DIFFUSIONS)}, not {diffusion!r}")
+    seed_rule, diffusion = (
+        choice("seed_rule", seed_rule, SEED_RULES),
+        choice("diffusion", diffusion, DIFFUSIONS),
+    )
     if not threshold >= 0:
         raise ValueError(f"threshold must not be negative; got {threshold!r}")
     nearest, farthest, neighbours = _neighbour_distances(texels)
@@ -94,6 +96,7 @@ def grow(
 
 @inline
 def _distance(texels: np.ndarray, row: int, column: int, other_row: int, other_column: int) -> float:
+    """Equation 2: the mean over coefficients of |a - b| / ((|a| + |b|) / 2), with 0/0 = 0."""
     total = 0.0
     for k in range(texels.shape[2]):
         a, b = texels[row, column, k], texels[other_row, other_column, k]
@@ -122,6 +125,7 @@ def _neighbour_distances(texels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np
 def _diffuse(
     texels: np.ndarray, seeds: np.ndarray, threshold: float, from_seed: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A breadth-first search from each free seed in turn. Returns labels, means and variances."""
     rows, columns, size = texels.shape
     labels, members = np.full((rows, columns), -1, np.int32), np.empty((rows * columns, 2), np.int64)
     means, variances, region = np.zeros((len(seeds), size)), np.zeros((len(seeds), size)), 0

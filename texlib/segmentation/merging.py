@@ -9,8 +9,9 @@ import numpy as np
 from scipy import linalg
 from scipy.cluster import hierarchy
 
+from ..embedding.whitening import scatter
 from .boundaries import mean_field
-from .evidence import blur, scatter
+from .features import blur
 
 REACH = 3  # cells between the two sides of a boundary when its step is measured
 SAMPLE = 1024  # cells that are clustered
@@ -64,7 +65,7 @@ def fit(vectors: np.ndarray, labels: np.ndarray) -> Fit:
     means = inside @ flat.T / sizes[:, None]
     # Smoothing weighs slow drift above grain; 3.5 restores the deviation of independent cells.
     residuals = 3.5 * blur((flat - means.T @ inside).reshape(vectors.shape), 1)
-    within = scatter(residuals) / sizes.sum() + 1e-3 * np.eye(len(flat))
+    within = scatter(residuals.reshape(len(flat), -1).T) / sizes.sum() + 1e-3 * np.eye(len(flat))
     weights = linalg.cho_solve(linalg.cho_factor(within), means.T).T.astype(np.float32)
     products = weights @ means.T
     own = products.diagonal()[:, None]
@@ -73,7 +74,7 @@ def fit(vectors: np.ndarray, labels: np.ndarray) -> Fit:
     return Fit(sizes, distances, scores, np.tensordot(weights, residuals, 1))
 
 
-def settle(
+def reassign(
     vectors: np.ndarray, labels: np.ndarray, pinned: np.ndarray, fewest: int, rounds: int
 ) -> np.ndarray:
     """Move cells to the region that suits them and their neighbours, unless too few regions would be left."""
@@ -142,7 +143,7 @@ def merge(
         kept, gone = np.unravel_index(costs.argmin(), costs.shape)
         labels = renumbered(np.where(labels == gone, kept, labels))
         if 0 < labels.max() < 9:  # before that, it costs time and gains little
-            labels = settle(vectors, labels, pinned, fewest, min(recipe.rounds, 1))
+            labels = reassign(vectors, labels, pinned, fewest, min(recipe.rounds, 1))
     return labels
 
 
@@ -159,6 +160,6 @@ def find_regions(
         votes /= votes.sum(axis=0)
         owners = np.where(votes.max(axis=1) > 0.1, votes.argmax(axis=1), fewest + np.arange(len(votes)))
         labels = renumbered(np.where(marked, pinned, np.append(owners, -1)[labels]))
-    labels = settle(vectors, labels, pinned, fewest, recipe.rounds)
+    labels = reassign(vectors, labels, pinned, fewest, recipe.rounds)
     labels = merge(vectors, labels, pinned, count, recipe)
-    return settle(vectors, labels, pinned, fewest, recipe.rounds)
+    return reassign(vectors, labels, pinned, fewest, recipe.rounds)

@@ -1,20 +1,22 @@
 """A label for each pixel: check the arguments, then run the steps in order."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
 
-from ..compute import one_blas_thread
-from ..images import Image, as_array, as_stack, whole_number
+from .._core.arguments import whole_number
+from .._core.compute import one_blas_thread
+from .._core.images import as_array, as_stack
+from .._core.types import Image
 from .boundaries import sharpen
-from .evidence import cell_numbers, cell_vectors, pixel_codes, ranks, spread
+from .features import cell_numbers, cell_vectors, pixel_codes, ranks, spread
 from .merging import Recipe, find_regions, renumbered
 
 MAX_PIXELS = 4096 * 4096
 MAX_SEGMENTS = 32
 
 
-def segment(image: Image, n_segments: int | None = None, *, marks: Any = None) -> np.ndarray:
+def segment(image: Image, n_segments: int | None = None, *, marks: ArrayLike | None = None) -> np.ndarray:
     """Divide an image into regions of one texture each. Like areas share a label even if they do not touch.
 
     Only the order of the grey values matters, so bit depth, gain and offset change nothing. Regions should
@@ -48,11 +50,13 @@ def segment(image: Image, n_segments: int | None = None, *, marks: Any = None) -
     >>> segment(image, marks=marks)[0, [0, -1]].tolist()
     [7, 3]
     """
-    return follow(Recipe(), image, n_segments, marks)
+    return segment_with(Recipe(), image, n_segments, marks)
 
 
 @one_blas_thread()
-def follow(recipe: Recipe, image: Image, n_segments: int | None = None, marks: Any = None) -> np.ndarray:
+def segment_with(
+    recipe: Recipe, image: Image, n_segments: int | None = None, marks: ArrayLike | None = None
+) -> np.ndarray:
     """`segment` with other settings."""
     count = None if n_segments is None else whole_number("n_segments", n_segments, 1, MAX_SEGMENTS)
     array = as_array(image)
@@ -67,9 +71,7 @@ def follow(recipe: Recipe, image: Image, n_segments: int | None = None, marks: A
 
     labels = np.full(valid.shape, -1, np.int32)
     if valid.any():
-        box = tuple(
-            slice(side.min(), side.max() + 1) for side in map(np.flatnonzero, (valid.any(1), valid.any(0)))
-        )
+        (box,) = ndimage.find_objects(valid.view(np.uint8))
         labels[box] = _label(recipe, pixels[box], valid[box], pinned[box], len(names) or count)
     if not len(names):
         names = np.argsort(np.argsort(-np.bincount(labels[valid]), kind="stable"))
@@ -79,7 +81,7 @@ def follow(recipe: Recipe, image: Image, n_segments: int | None = None, marks: A
     return np.ma.MaskedArray(labels, ~valid, fill_value=-1)
 
 
-def _pins(marks: Any, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _pins(marks: ArrayLike | None, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The numbers in ``marks``, and for each pixel its place among them, or -1."""
     pinned = np.full(valid.shape, -1, np.int32)
     if marks is None:

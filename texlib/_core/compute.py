@@ -1,0 +1,110 @@
+"""How kernels are compiled and spread over cores.
+
+Kernels are serial and release the GIL, and a thread pool runs them side by side. numba's own
+``parallel=True`` is safe neither in forked workers nor from two threads.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable)
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # joblib lowers it in workers
+BLOCK = 1 << 17  # pixels in one task: its temporaries stay in cache, and Python's share stays small
+
+
+def kernel(function: Function, fastmath: bool | set[str] = False) -> Function:
+    """Compile on first use and keep the machine code on disk.
+
+    The cache notices edits only in a kernel's own file, so kernels call no kernel of another file.
+    """
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither the package nor the home folder is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, which lets them vectorise. Never use it where ties matter."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+# Part of a kernel's inner loop.
+inline: Any = numba.njit(forceinline=True, error_model="numpy", fastmath=False)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One pool for each process id, as a forked child inherits no threads."""
+    return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="texlib")
+
+
+def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """``[function(item) for item in items]`` on all cores."""
+    if len(items) < 2 or THREADS < 2:
+        return [function(item) for item in items]
+    results: list[Any] = [None] * len(items)
+    # A cancelled helper stays in the pool's queue, so it must refer to nothing but this list.
+    waiting = [(function, item, results, place) for place, item in enumerate(items)][::-1]
+
+    # The caller works as well and never waits for a queued helper, so nested calls cannot deadlock.
+    helpers = [_pool(os.getpid()).submit(_work, waiting) for _ in range(min(THREADS, len(items)) - 1)]
+    try:
+        _work(waiting)
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return results
+
+
+def _work(waiting: list[tuple]) -> None:
+    try:
+        while True:
+            try:
+                function, item, results, place = waiting.pop()
+            except IndexError:
+                return
+            results[place] = function(item)
+    finally:
+        waiting.clear()  # an error or Ctrl-C stops the other threads too
+
+
+@cache
+def _blas(process: int) -> tuple[threading.Lock, ThreadpoolController, list]:
+    return threading.Lock(), ThreadpoolController().select(user_api="blas"), []
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On small matrices, BLAS's threads cost more than they give, and they spin against ours.
+
+    The limit is global, so the last of any overlapping users restores what the first one found.
+    """
+    lock, controller, users = _blas(os.getpid())
+    with lock:
+        users.append(users[0] if users else controller.limit(limits=1))
+    try:
+        yield
+    finally:
+        with lock:
+            limit = users.pop()
+            if not users:
+                limit.restore_original_limits()
+
+
+def spans(stop: int, size: int, start: int = 0) -> list[slice]:
+    """Consecutive slices of at most ``size`` that cover ``range(start, stop)``."""
+    size = max(size, 1)
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]

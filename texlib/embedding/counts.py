@@ -1,0 +1,104 @@
+"""Count the embedding's codes in the cells of an image, and turn counts into vectors."""
+
+import itertools
+from functools import cache
+
+import numpy as np
+
+from .._core.compute import summing_kernel, threaded
+from .._core.counting import count_cells
+from .._core.images import as_stack
+from .._core.tiles import Tile, tiles
+from . import patterns
+
+RADII = tuple(1 << scale for scale in range(patterns.SCALES))
+_TILE = 512  # pixels on a side: the halo is then a quarter of the work, and the planes stay in cache
+
+
+def histograms(color: bool) -> list[tuple[str, int]]:
+    """The family and radius of each histogram, in the order of the counts."""
+    grey = [(family, radius) for radius in RADII for family in ("signs", "levels", "shapes")]
+    return grey[: patterns.GREY_PLANES] + [("colour", 0)] * color
+
+
+@cache
+def edges(color: bool) -> np.ndarray:
+    """Where each histogram starts, and where the last ends."""
+    return np.cumsum([0, *(patterns.BINS[family] for family, _ in histograms(color))])
+
+
+def cell_counts(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, color: bool) -> np.ndarray:
+    """Shape (cell rows, cell columns, bins). ``rows`` and ``columns`` give the cell of each pixel."""
+    grey = as_stack(image, one=True)
+    counts = np.zeros((rows[-1] + 1, columns[-1] + 1, edges(color)[-1]), np.int32)
+
+    def count(tile: Tile) -> tuple[int, int, np.ndarray]:
+        codes = _codes(image[tile.with_halo], grey.floats((0, *tile.with_halo)), color)
+        down, across = rows[tile.own[0]], columns[tile.own[1]]
+        lines = _grid_lines(down, tile.inner[0]), _grid_lines(across, tile.inner[1])
+        return down[0], across[0], count_cells(codes, edges(color), *lines)
+
+    for row, column, part in threaded(count, tiles(image.shape, (_TILE, _TILE), patterns.HALO)):
+        counts[row : row + part.shape[0], column : column + part.shape[1]] += part
+    if not counts[..., : patterns.BINS["signs"]].any():
+        raise ValueError(f"a {len(rows)}×{len(columns)} image has too few valid pixels to describe")
+    return counts
+
+
+def quadrant_counts(image: np.ndarray, color: bool) -> np.ndarray:
+    """Shape (4, bins)."""
+    rows, columns = (np.arange(n) * 2 // n for n in image.shape[:2])
+    return cell_counts(image, rows, columns, color).reshape(4, -1)
+
+
+def _codes(image: np.ndarray, grey: np.ndarray, color: bool) -> np.ndarray:
+    codes = patterns.grey_codes(grey)
+    if not color:
+        return codes
+    rgb = np.asarray(image[..., :3], np.float32) if image.ndim == 3 else np.ones((*grey.shape, 3), np.float32)
+    plane = np.full((1, *codes.shape[1:]), patterns.MISSING, np.uint8)
+    patterns.colour_codes(rgb, grey, plane[0])
+    return np.concatenate([codes, plane])
+
+
+def _grid_lines(cells: np.ndarray, place: slice) -> np.ndarray:
+    """Where each cell starts and the last ends, given the cell of each pixel along one side of a tile."""
+    return place.start + cells.searchsorted(np.arange(cells[0], cells[-1] + 2))
+
+
+def roots(counts: np.ndarray, color: bool, rotation_invariant: bool) -> np.ndarray:
+    """Square roots of each histogram's shares, which makes their noise about equal. Any leading shape."""
+    flat = _root_shares(counts.reshape(-1, counts.shape[-1]).astype(np.float32), edges(color))
+    return (_without_rotation(flat, color) if rotation_invariant else flat).reshape(counts.shape)
+
+
+@summing_kernel
+def _root_shares(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """√(count / the total of its histogram), in place."""
+    for row in range(len(counts)):
+        for histogram in range(len(edges) - 1):
+            first, last, total = (
+                np.uint64(edges[histogram]),
+                np.uint64(edges[histogram + 1]),
+                np.float32(1e-9),
+            )
+            for k in range(first, last):
+                total += counts[row, k]
+            scale = np.float32(1) / total
+            for k in range(first, last):
+                counts[row, k] = np.sqrt(counts[row, k] * scale)
+    return counts
+
+
+def _without_rotation(vectors: np.ndarray, color: bool) -> np.ndarray:
+    """Replace each arc's eight rotations by the magnitudes of their Fourier transform, in place."""
+    starts = [
+        start
+        for (family, _), start in zip(histograms(color), edges(color), strict=False)
+        if family == "signs"
+    ]
+    for start, strength in itertools.product(starts, range(2)):
+        first = start + strength * patterns.PATTERNS + 2  # after "none" and "all"
+        arcs = vectors[:, first : first + 7 * 8]
+        arcs[:] = np.abs(np.fft.fft(arcs.reshape(-1, 7, 8), norm="ortho")).reshape(arcs.shape)
+    return vectors

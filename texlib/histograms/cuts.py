@@ -1,0 +1,60 @@
+"""Fit the cuts of a feature's bins on a bounded sample of the training pixels."""
+
+import numpy as np
+
+from .._core.binning import equal_frequency_cuts
+from .._core.compute import threaded
+from .._core.images import Collection, Stack, batches, load_batch
+from .features import Axis, Bins, bin_counts, chunks
+
+FIT_PIXELS = 1 << 20  # cuts are exact up to this many training pixels, and come from a sample beyond it
+
+
+def fit_cuts(images: Collection, histograms: list[list[Axis]], bins: Bins) -> list[list[np.ndarray]]:
+    """For each histogram, the cuts of each axis."""
+    counts = [bin_counts(axes, bins) for axes in histograms]
+    values = iter(_pool(images, [axis for axes in histograms for axis in axes if axis.codes is None]))
+
+    def cuts(axis: Axis, count: int) -> np.ndarray:
+        return (
+            equal_frequency_cuts(next(values), count) if axis.codes is None else axis.codes[:-1].astype(float)
+        )
+
+    return [list(map(cuts, axes, axis_counts)) for axes, axis_counts in zip(histograms, counts, strict=True)]
+
+
+def _pool(images: Collection, axes: list[Axis]) -> list[np.ndarray]:
+    """The valid values of each axis over all images, thinned evenly to about `FIT_PIXELS`."""
+    if not axes:
+        return []
+    known = sum(getattr(image, "size", 0) for image in images if isinstance(image, np.ndarray))
+    samples: list[list[np.ndarray]] = [[] for _ in axes]
+    seen, rate = 0, 1.0
+    for run in batches(images):
+        stack = load_batch(images, run)
+        seen += stack.pixels.size
+        while max(seen, known) * rate > FIT_PIXELS:  # files reveal their size only when read
+            rate /= 2
+            samples = [[_thin(np.concatenate(parts), 0.5, seen)] if parts else [] for parts in samples]
+        for axis, parts in zip(axes, samples, strict=True):
+            parts.extend(_sample(stack, axis, rate, seen))
+    return [np.concatenate(parts) for parts in samples]
+
+
+def _sample(stack: Stack, axis: Axis, rate: float, seed: int) -> list[np.ndarray]:
+    def sample_chunk(k: int) -> np.ndarray:
+        _, part, rows, _ = parts[k]
+        drawn = [[_thin(a[:, rows].ravel(), rate, seed + k) for a in layer] for layer in axis.layers(part)]
+        return np.concatenate([values[~mask] for values, mask in drawn])
+
+    parts = chunks(stack, [axis])
+    return threaded(sample_chunk, range(len(parts)))
+
+
+def _thin(values: np.ndarray, rate: float, seed: int) -> np.ndarray:
+    """One value, at a seeded random place, from each run of 1 / rate."""
+    if rate == 1:
+        return values
+    places = np.arange(0, values.size, round(1 / rate))
+    places += np.random.default_rng(seed).integers(round(1 / rate), size=places.size, dtype=np.int32)
+    return values[places[places < values.size]]

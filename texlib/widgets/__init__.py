@@ -1,1 +1,0 @@
-"""Search results as pictures, and the panel that searches with a mouse."""
