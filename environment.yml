@@ -7,6 +7,7 @@ dependencies:
   - python=3.12
   # The library. The -base packages leave out Qt and statsmodels.
   - anywidget>=0.9
+  - filelock>=3.13
   - imagecodecs>=2026.3.6
   - joblib>=1.4
   - lazy-loader>=0.4
@@ -16,6 +17,7 @@ dependencies:
   - pandas>=2.2.2
   - pillow>=11
   - pooch>=1.8
+  - rasterio>=1.4.3
   - scikit-image>=0.25
   - scikit-learn>=1.6
   - scipy>=1.14

@@ -10,7 +10,14 @@ import texlib
 from texlib import circular_lbp
 
 CIRCLES = [(4, 1), (8, 1), (8, 2), (12, 1.5), (12, 2), (16, 2), (24, 3), (32, 2.5), (7, 0.6)]
-NAMES = ["LBP(8,1)", "LBP(16,2,ri)", "LBP(24,3)", "CLBP_M(8,2)", "CLBP_M(12,1.5)", "CLBP_C(16,2)"]
+NAMES = [
+    "LBP(8,1)",
+    "LBP(16,2,ri)",
+    "LBP(24,3)",
+    "CLBP_M_LOCAL(8,2)",
+    "CLBP_M_LOCAL(12,1.5)",
+    "CLBP_C_LOCAL(16,2)",
+]
 
 
 def code(bits):
@@ -20,7 +27,7 @@ def code(bits):
 @pytest.mark.parametrize(("points", "radius"), CIRCLES)
 def test_ties_equal_exact_arithmetic(points, radius, rng):
     image = rng.integers(0, 3, (16, 16)) * 21_845
-    sign, magnitude, centre = texlib.completed_lbp(image, points, radius, None)
+    sign, magnitude, centre = texlib.completed_lbp(image, points, radius, None, "local")
     variance = texlib.local_variance(image, points, radius)
     assert_same(sign, circular_lbp(image, points, radius, None))
     for row, column in np.argwhere(~sign.mask).tolist():
@@ -46,7 +53,7 @@ def test_equals_scikit_image_away_from_ties(points, radius, mapping, method, tex
 
 def test_original_completed_lbp_uses_the_images_means(rng):
     image = rng.integers(0, 256, (9, 9))
-    _, magnitude, centre = texlib.completed_lbp(image, 4, 1, None, "image")
+    _, magnitude, centre = texlib.completed_lbp(image, 4, 1, None)
     inner = image[1:-1, 1:-1]
     gaps = np.abs(np.array([image[1:-1, 2:], image[:-2, 1:-1], image[1:-1, :-2], image[2:, 1:-1]]) - inner)
     np.testing.assert_array_equal(magnitude[1:-1, 1:-1], np.tensordot([1, 2, 4, 8], gaps >= gaps.mean(), 1))
@@ -132,3 +139,12 @@ def test_whole_numbers_give_the_codes_of_their_float64_copy(points, radius, dtyp
     assert_same(
         circular_lbp(image, points, radius, None), circular_lbp(image.astype(float), points, radius, None)
     )
+
+
+def test_completed_lbp_uses_each_images_own_means_in_stacks_and_histograms(rng):
+    stack = rng.integers(0, 80, (3, 400, 400)) * np.array([1, 2, 3])[:, None, None]
+    stack = np.ma.MaskedArray(stack, rng.random(stack.shape) < 0.01)
+    _, magnitude, centre = texlib.completed_lbp(stack[1])
+    assert_same(texlib.completed_lbp(stack)[1][1], magnitude)
+    counts = texlib.TextureHistogram("CLBP_M(8,1)/CLBP_C(8,1)").fit_transform(stack)[1]
+    np.testing.assert_array_equal(counts, np.bincount((2 * magnitude + centre).compressed()))

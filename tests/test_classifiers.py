@@ -69,7 +69,7 @@ def test_tied_vote_goes_to_the_nearer_class():
     model = texlib.GNeighborsClassifier(2).fit([[9, 1], [1, 9]], ["a", "b"])
     assert model.predict([[4, 6], [6, 4]]).tolist() == ["b", "a"]
     with pytest.raises(ValueError, match="only 1 training"):
-        model.predict(None)
+        model.kneighbors(None)
 
 
 @pytest.mark.parametrize("classifier", [texlib.KullbackClassifier(), texlib.GNeighborsClassifier()])
@@ -94,3 +94,28 @@ def test_leave_one_out_holds_no_all_pairs_matrix(rng):
         assert tracemalloc.get_traced_memory()[1] < 6000 * 6000 * 8 / 4
     finally:
         tracemalloc.stop()
+
+
+def test_shares_classify_as_counts_do(textures):
+    assert texlib.kullback([0.5, 0.5, 0, 0], [0.5, 0.5, 0, 0]) == pytest.approx(0, abs=1e-12)
+    images = np.concatenate([tiles(image[:256, :256], 64) for image in list(textures.values())[:10]])
+    counts, labels = texlib.TextureHistogram().fit_transform(images), np.arange(160) // 16
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    for model in texlib.KullbackClassifier(), texlib.GNeighborsClassifier():
+        with_counts, with_shares = (
+            model.fit(x[::2], labels[::2]).score(x[1::2], labels[1::2]) for x in (counts, shares)
+        )
+        assert with_shares >= with_counts - 0.02 > 0.9
+    with pytest.raises(ValueError, match="needs counts"):
+        texlib.GNeighborsClassifier(fill_empty=True).fit(shares, labels)
+
+
+def test_classes_smaller_than_the_vote_can_win_it(textures):
+    counts = [
+        texlib.TextureHistogram("LBP").fit_transform(tiles(image, 64))
+        for image in list(textures.values())[:10]
+    ]
+    sizes = [50] * 5 + [3, 3, 3, 2, 1]
+    train = np.vstack([each[:size] for each, size in zip(counts, sizes, strict=True)])
+    model = texlib.GNeighborsClassifier().fit(train, np.repeat(range(10), sizes))
+    assert model.score(np.vstack([each[50:] for each in counts]), np.repeat(range(10), 14)) > 0.97

@@ -1,3 +1,4 @@
+import io
 import pickle
 from pathlib import Path
 
@@ -5,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import tiles
+from numpy.testing import assert_array_equal
 from PIL import Image
 from sklearn.base import BaseEstimator, TransformerMixin
 
@@ -98,9 +100,9 @@ def test_nothing_is_fitted_on_test_samples():
 
 
 def test_descriptor_fits_one_range_for_all_images(rng):
-    images = [rng.integers(1000, top, (40, 40)) for top in (1100, 4000)]
+    images = [rng.integers(1000, top, (48, 48)) for top in (1100, 4000)]
     expected = [
-        texlib.describe(image, "glcm", range=(1000, images[1].max())).mean(axis=(0, 1)) for image in images
+        texlib.describe(image, "glcm", range=texlib.grey_range(images)).mean(axis=(0, 1)) for image in images
     ]
     np.testing.assert_allclose(texlib.TextureDescriptor("glcm").fit_transform(images), expected)
 
@@ -139,3 +141,72 @@ def test_names_stay_text(folder, tmp_path):
 def test_bad_input_names_the_cause(options, cause):
     with pytest.raises(ValueError, match=cause):
         texlib.compare_features(noise(4), **options)
+
+
+def resaved(image, quality=75):
+    Image.fromarray(image).save(file := io.BytesIO(), "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
+COPIES = {
+    "mirrored": np.fliplr,
+    "turned": np.rot90,
+    "resaved": resaved,
+    "re-exposed": lambda image: (200 * (image / 255) ** 0.6).astype(np.uint8),
+    "all, and enlarged": lambda image: resaved(
+        np.asarray(Image.fromarray(image.T[::-1] // 2).resize((90, 90)))
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", COPIES)
+def test_copies_stay_in_one_fold(kind, textures):
+    crops = [image[top : top + 64, :64] for image in list(textures.values())[:20] for top in (0, 200)]
+    with pytest.warns(UserWarning, match=r"80 images are .* copies"):
+        result = texlib.compare_features([*crops, *map(COPIES[kind], crops)], [0, 1] * 40, features=["SRAC"])
+    assert_array_equal(*result.predictions.fold.to_numpy().reshape(2, 40))
+    assert result.error[0] > 35 and "copies" in repr(result)
+
+
+def test_tiles_of_a_regular_texture_are_not_copies(textures):
+    names = ["mesh", "herringbone", "corduroy", "weave", "brick"]
+    result = texlib.compare_features(
+        np.concatenate([tiles(textures[n], 64) for n in names]), np.repeat(names, 64), features=["LBP"]
+    )
+    assert result.notes == [] and result.predictions.group.is_unique
+
+
+def test_the_error_weighs_classes_equally_and_chance_is_shown(textures):
+    result = texlib.compare_features(tiles(textures["sand"], 48), [0] * 97 + [1] * 3, features=["LBP"])
+    assert result.low[0] < result.chance == 50 < result.high[0] and "Chance is 50.0%" in repr(result)
+
+
+def test_one_odd_class_or_image_does_not_change_the_others(textures, rng):
+    names = ["brick", "grass", "gravel", "clouds", "spots"]
+    images, labels = (
+        [tile for name in names for tile in tiles(textures[name], 64)[:20]],
+        list(np.repeat(names, 20)),
+    )
+    before = texlib.compare_features(images, labels, features=QUICK)
+    speckled = np.ma.MaskedArray(textures["brick"][-64:, :64], rng.random((64, 64)) < 0.3)
+    with pytest.warns(UserWarning) as notes:
+        after = texlib.compare_features(
+            [*images, speckled, textures["rain"][:99, :99]], [*labels, "brick", "rain"], features=QUICK
+        )
+    assert "image 100" in str(notes[0].message) and "'rain'" in str(notes[1].message)
+    pd.testing.assert_frame_equal(after.predictions, before.predictions)
+    pair = texlib.compare_features(
+        [*images, *tiles(textures["rain"], 64)[:2]], [*labels, "rain", "rain"], features=["LBP"]
+    )
+    assert pair.predictions.fold.nunique() == 5
+
+
+def test_a_sorted_or_copied_result_keeps_what_comes_with_it():
+    result = texlib.compare_features(noise(12), [0, 1] * 6, features=QUICK)
+    for other in result.sort_values("feature"), result.copy(), result.head(2), result[result.error >= 0]:
+        assert (
+            other.classifier is not None
+            and other.confusion.equals(result.confusion)
+            and "Chance" in repr(other)
+        )
+    assert repr(result.describe()) and repr(result.merge(result))

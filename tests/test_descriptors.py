@@ -111,15 +111,6 @@ def test_offsets_can_be_kept_apart(textures):
     assert texlib.feature_names("glcm", average=False)[6] == "contrast(-1,1)"
 
 
-def test_default_range_follows_the_values_not_their_type(textures):
-    image = textures["grass"][:64, :64]
-    np.testing.assert_array_equal(describe(image.astype(float), "glcm"), describe(image, "glcm"))
-    narrow = image.astype(np.uint16) + 30_000
-    np.testing.assert_array_equal(
-        describe(narrow, "glcm"), describe(image, "glcm", range=(image.min(), image.max()))
-    )
-
-
 def test_psd_equals_naive_twin_and_averages_its_segments(textures):
     image = textures["brick"][:48, :48].astype(float)
     np.testing.assert_allclose(
@@ -202,3 +193,18 @@ def test_stack_equals_its_members(method, rng):
 def test_bad_options_name_the_cause(options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         describe(np.ones((40, 40)), **options)
+
+
+def test_a_line_is_described_by_the_directions_that_have_pairs(rng):
+    line = np.ma.MaskedArray(rng.integers(0, 256, (9, 9), np.uint8), np.tile(np.arange(9)[:, None] != 4, 9))
+    expected = describe(line.data[4:5], "glcm", (1, 9), offsets=[(0, 1)])
+    np.testing.assert_allclose(describe(line, "glcm", 9, min_valid=0), expected)
+
+
+@pytest.mark.parametrize("shape", [(47, 47), (64, 99), (33, 130)])
+def test_the_transformer_uses_every_pixel_and_survives_a_half_turn(shape, textures):
+    image, model = textures["brick"][: shape[0], : shape[1]], texlib.TextureDescriptor("glcm")
+    np.testing.assert_allclose(*model.fit_transform([image, np.rot90(image, 2)]))
+    specks = np.zeros((max(shape), *shape), np.uint8)
+    specks[np.arange(max(shape)), np.arange(max(shape)) % shape[0], np.arange(max(shape)) % shape[1]] = 255
+    assert (model.transform(list(specks))[:, 1] > 0).all()

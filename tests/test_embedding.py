@@ -160,3 +160,19 @@ def test_any_part_is_found_in_its_place_at_any_bit_depth():
             assert search.place(hit) == query.source
             assert hit.top < query.box[0] + 64 and query.box[0] < hit.top + hit.height
             assert hit.left < query.box[1] + 64 and query.box[1] < hit.left + hit.width
+
+
+@pytest.mark.parametrize("fault", ["15% missing", "no-data value", "hot pixel"])
+def test_scattered_gaps_and_strays_cost_little(fault, collection, textures, rng):
+    images, labels, model = collection
+    clean = np.concatenate([tiles(image[256:448, 256:448], 64) for image in textures.values()])
+    spoilt = clean.astype(np.uint16 if fault == "hot pixel" else np.float32)
+    if fault == "15% missing":
+        spoilt[rng.random(spoilt.shape) < 0.15] = np.nan
+    else:
+        spoilt[:, 0, 0] = 65535 if fault == "hot pixel" else -3.4e38
+    known = model.transform(images)
+    before, after = (
+        np.mean(labels[(model.transform(x) @ known.T).argmax(axis=1)] == labels) for x in (clean, spoilt)
+    )
+    assert after > before - 0.02

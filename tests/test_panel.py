@@ -71,7 +71,7 @@ def test_name_that_is_not_utf8(index, tmp_path):
 
 
 def test_upload_in_pieces_outlives_a_damaged_one(index, textures):
-    image = textures["grass"][:128, :128].astype(np.uint16) * 200
+    image = textures["grass"][:128, :128].astype(np.float32)
     tifffile.imwrite(file := io.BytesIO(), image)
     panel, data = texlib.SearchPanel(index), file.getvalue()
     send(panel, "upload", data[:999], name="deep.tif", start=0, last=False)

@@ -158,8 +158,8 @@ def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
     (tmp_path / "damaged.jpg").write_text("not an image")
     panel.locator("[type=file]").set_input_files(tmp_path / "damaged.jpg")
     expect(message).to_contain_text("cannot read damaged.jpg")
-    deep = np.zeros((40, 512, 512), np.uint16)  # 21 MB, of which only the first page is searched
-    deep[0] = textures["gravel"].astype(np.uint16) * 16
+    deep = np.zeros((80, 512, 512), np.uint8)  # 21 MB, of which only the first page is searched
+    deep[0] = textures["gravel"]
     tifffile.imwrite(tmp_path / "deep.tif", deep)
     panel.locator("[type=file]").set_input_files(tmp_path / "deep.tif")
     expect(panel.locator(".caption")).to_contain_text("deep.tif, 512×512")

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from texlib._core.colour import to_grey
 from texlib._core.files.folders import find_images
-from texlib._core.files.reading import apply_tiff_tags, read_image
+from texlib._core.files.reading import read_image
 
 ROWS, COLUMNS = np.indices((32, 45))
 GREY16 = (30000 + 15000 * np.sin(ROWS / 5) + 300 * COLUMNS).astype(np.uint16)
@@ -126,7 +126,7 @@ EXACT = {
     "no_data.tif": (no_data(FLOATS, -3.4028235e38), holed(FLOATS)),
     "signed_no_data.tif": (no_data(SIGNED, -32768), holed(SIGNED)),
     "rgb_no_data.tif": (no_data(RGB8, 117), holed(luma(RGB8), HOLES | (RGB8 == 117).all(axis=-1))),
-    "unused_no_data.tif": (tiff(GREY8, extratags=[(42113, "s", 0, "-9999")]), holed(GREY8, False)),
+    "unused_no_data.tif": (tiff(GREY8, extratags=[(42113, "s", 0, "-9999")]), GREY8),
     "palette.tif": (tiff(GREY8, colormap=PALETTE.T.astype(np.uint16) * 257), luma(PALETTE[GREY8])),
     "rgb16.tif": (tiff(RGB16), luma(RGB16)),
     "planar.tif": (tiff(np.moveaxis(RGB16, 2, 0), photometric="rgb", planarconfig="separate"), luma(RGB16)),
@@ -192,14 +192,6 @@ def test_bands(tmp_path, name):
     for band in (-1, 6):
         with pytest.raises(ValueError, match="band must be"):
             read_image(tmp_path / name, band=band)
-
-
-def test_tags_apply_to_a_block(tmp_path):
-    write, expected = EXACT["white_no_data.tif"]
-    write(tmp_path / "a.tif")
-    with tifffile.TiffFile(tmp_path / "a.tif") as file:
-        block = apply_tiff_tags(file.asarray()[1:9, 20:, None], file.pages[0])
-    assert block.tolist() == expected[1:9, 20:].tolist()
 
 
 @pytest.mark.parametrize("kept", [0, 0.02, 0.8])

@@ -12,7 +12,7 @@ from .comparison.ranking import compare_features as compare_features
 from .comparison.result import Comparison as Comparison
 from .descriptors import describe as describe
 from .descriptors import feature_names as feature_names
-from .descriptors import grey_range as grey_range
+from .descriptors.levels import grey_range as grey_range
 from .embedding.estimator import TextureEmbedding as TextureEmbedding
 from .histograms import Quantizer as Quantizer
 from .histograms import TextureHistogram as TextureHistogram

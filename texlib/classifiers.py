@@ -1,7 +1,7 @@
 """The two classifiers of Ojala, Pietikäinen and Harwood (1996), as scikit-learn estimators on histograms."""
 
 import warnings
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,9 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from ._core.arguments import whole_number
 from ._core.neighbours import nearest
-from .histograms.divergences import as_counts, kullback, kullback_from_rest, unchecked_g
+from .histograms.divergences import are_counts, as_counts, kullback, kullback_from_rest, unchecked_g
+
+_HAIR = 1e-12  # more than rounding, and less than any vote
 
 
 class _HistogramClassifier(ClassifierMixin, BaseEstimator):
@@ -75,6 +77,8 @@ class KullbackClassifier(_HistogramClassifier):
         if part_of is not None:
             if np.shape(part_of) != (len(X),) or not np.isin(part_of, self.classes_).all():
                 raise ValueError("part_of must give one of the fitted classes for each sample")
+            if not are_counts(self.models_):
+                raise ValueError("part_of needs counts, since a share cannot be subtracted from a model")
             owners = np.searchsorted(self.classes_, part_of)
             own = kullback_from_rest(X, self.models_, owners)
             if np.isnan(own).any():
@@ -91,7 +95,8 @@ class KullbackClassifier(_HistogramClassifier):
 class GNeighborsClassifier(_HistogramClassifier):
     """Let the nearest training histograms by `g_statistic` vote.
 
-    A tied vote goes to the class whose voters are nearer in total. ``fit`` takes counts of shape
+    A class scores its share of the ``n_neighbors`` nearest or, if it has fewer samples than that, of as many
+    as it has. A tie goes to the class whose voters are nearer. ``fit`` takes counts of shape
     (samples, bins). Passing ``X=None`` afterwards gives leave-one-out results on the training set.
 
     Parameters
@@ -111,43 +116,62 @@ class GNeighborsClassifier(_HistogramClassifier):
         self.n_neighbors = n_neighbors
         self.fill_empty = fill_empty
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "labels_" in state and "class_sizes_" not in state:  # fitted by 0.1.0, where size had no say
+            state = state | {"class_sizes_": np.full(len(state["classes_"]), len(state["labels_"]))}
+        super().__setstate__(state)
+
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the histograms."""
         whole_number("n_neighbors", self.n_neighbors)
         X, self.labels_ = self._fit_labels(X, y)
         self.histograms_ = self._filled(X).copy()
+        self.class_sizes_ = np.bincount(self.labels_)
         return self
 
     def _filled(self, X: np.ndarray) -> np.ndarray:
+        if self.fill_empty and not are_counts(X):
+            raise ValueError("fill_empty needs counts, since a bin of one would swamp shares")
         return np.where(X == 0, 1, X) if self.fill_empty else X
 
     def kneighbors(self, X: ArrayLike | None = None) -> tuple[np.ndarray, np.ndarray]:
         """G to the nearest training samples and their indices, each (samples, n_neighbors), nearest first."""
+        distances, indices = self._nearest(X)
+        if (found := np.isfinite(distances).sum(axis=1).min()) < self.n_neighbors:
+            raise ValueError(f"n_neighbors={self.n_neighbors}, but only {found} training samples can vote")
+        return distances, indices
+
+    def _nearest(self, X: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
+        """Where training samples run out, the distance is infinite."""
         check_is_fitted(self)
-        known, leave_out = self.histograms_, X is None
-        queries = None if X is None else self._filled(self._checked(X, known))
+        known = self.histograms_
+        count = min(whole_number("n_neighbors", self.n_neighbors), len(known))
+        queries = known if X is None else self._filled(self._checked(X, known))
         voters = np.flatnonzero(known.any(axis=1))  # G would put an empty histogram nearest to every other
-        if whole_number("n_neighbors", self.n_neighbors) > (available := len(voters) - leave_out):
-            raise ValueError(
-                f"n_neighbors={self.n_neighbors}, but only {available} training samples can vote"
-            )
-        groups = (np.arange(len(known)), voters) if leave_out else None
-        candidates = known if len(voters) == len(known) else known[voters]
+        groups = (np.arange(len(known)), voters) if X is None else None
         distances, places = nearest(
-            known if queries is None else queries, candidates, self.n_neighbors, unchecked_g, groups
+            queries, known if len(voters) == len(known) else known[voters], count, unchecked_g, groups
         )
         return distances, voters[places]
 
     def predict_proba(self, X: ArrayLike | None) -> np.ndarray:
-        """Each class's share of the votes, shape (samples, classes). The winner of a tie has a hair more."""
-        distances, indices = self.kneighbors(X)
-        votes, distance = np.zeros((2, len(indices), len(self.classes_)))
-        ballots = np.arange(len(indices))[:, None], self.labels_[indices]
-        np.add.at(votes, ballots, 1)
-        np.add.at(distance, ballots, distances)
-        distance[votes < votes.max(axis=1, keepdims=True)] = np.inf
-        votes[np.arange(len(votes)), distance.argmin(axis=1)] += 1e-12
-        return votes / votes.sum(axis=1, keepdims=True)
+        """The classes' scores, summing to one: (samples, classes). The winner of a tie has a hair more."""
+        distances, indices = self._nearest(X)
+        rows, labels = np.arange(len(indices))[:, None], self.labels_[indices]
+        seats = np.minimum(
+            self.class_sizes_[labels] - (labels == self.labels_[:, None] if X is None else 0),
+            distances.shape[1],
+        )
+        votes = (np.arange(distances.shape[1]) < seats) & np.isfinite(distances)
+        scores, distance, voters = np.zeros((3, len(indices), len(self.classes_)))
+        np.add.at(scores, (rows, labels), votes / np.maximum(seats, 1))
+        np.add.at(distance, (rows, labels), np.where(votes, distances, 0))
+        np.add.at(voters, (rows, labels), votes)
+        is_tied = scores > scores.max(axis=1, keepdims=True) - _HAIR
+        scores[rows[:, 0], np.where(is_tied, distance / np.maximum(voters, 1), np.inf).argmin(axis=1)] += (
+            _HAIR
+        )
+        return scores / scores.sum(axis=1, keepdims=True)
 
     def predict(self, X: ArrayLike | None) -> np.ndarray:
         """The winning class of each histogram."""

@@ -1,21 +1,24 @@
 """One vector for each image from any feature, as scikit-learn transformers."""
 
+import itertools
+import math
 from collections.abc import Mapping, Sequence
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from sklearn.base import TransformerMixin, clone
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, QuantileTransformer
-from sklearn.utils.validation import check_is_fitted
 
 from ._core.arguments import choice, pair
 from ._core.compute import threaded
 from ._core.estimators import ImageTransformer
-from ._core.images import as_collection, batches, load_batch
-from ._core.types import Images, Pair, Size
-from .descriptors import METHODS, describe, feature_names, grey_range, option_names
+from ._core.images import ChannelAxis, Collection, batches, load_batch
+from ._core.scale import require_fitted_scale
+from ._core.types import Pair, Size
+from .descriptors import METHODS, describe, feature_names, option_names
+from .descriptors.levels import scale_and_range
 from .embedding.estimator import TextureEmbedding
 from .histograms import TextureHistogram
 from .histograms.features import Feature, parse
@@ -27,7 +30,9 @@ _QUANTILES = 100  # enough to turn a descriptor's features into ranks
 class TextureDescriptor(ImageTransformer):
     """The mean over each image's windows of `describe`.
 
-    ``fit`` finds one grey range for co-occurrence levels, so that all images are comparable.
+    The windows cover every pixel, and lie the same way from opposite corners. ``fit`` finds one grey range
+    for co-occurrence levels, so that all images are comparable, and images on another grey scale are refused.
+    An image with no valid window gives NaN.
 
     Parameters
     ----------
@@ -37,6 +42,8 @@ class TextureDescriptor(ImageTransformer):
         The options of `describe`, as parameters that a grid search can set. Each method takes its own.
     options : dict, optional
         Any further keywords of `describe`, such as ``min_valid``.
+    channel_axis : int, None or "auto"
+        As in `measure`. Each band then has its own columns, which are named after it.
 
     Examples
     --------
@@ -57,6 +64,7 @@ class TextureDescriptor(ImageTransformer):
         average: bool | None = None,
         model: str | None = None,
         segment: int | None = None,
+        channel_axis: ChannelAxis = "auto",
     ) -> None:
         self.method = method
         self.window = window
@@ -68,33 +76,52 @@ class TextureDescriptor(ImageTransformer):
         self.average = average
         self.model = model
         self.segment = segment
+        self.channel_axis = channel_axis
 
-    def fit(self, X: Images, y: object = None) -> Self:
-        """Fix the options."""
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if (
+            "channel_axis" not in state and "options_" in state
+        ):  # fitted by 0.1.0, on a grid from the top left
+            state = state | {"grey_scale_": None, "from_all_corners_": False}
+        super().__setstate__(state)
+
+    def _fit(self, images: Collection) -> None:
         method = choice("method", self.method, METHODS)
         given = {name: getattr(self, name, None) for name in option_names(method)}
         self.options_: dict = {k: v for k, v in given.items() if v is not None} | dict(self.options or {})
+        self.grey_scale_, levels = scale_and_range(images)
         if method == "glcm" and self.options_.get("range") is None:
-            self.options_["range"] = grey_range(X)
-        return self
+            self.options_["range"] = levels
+        self.from_all_corners_ = True
 
-    def transform(self, X: Images) -> np.ndarray:
-        """Shape (images, features); NaN for an image with no valid window."""
-        check_is_fitted(self)
-        images = as_collection(X)
+    def _transform(self, images: Collection) -> np.ndarray:
+        step = pair("step", self.step)
 
-        def means(part: slice) -> np.ndarray:
-            stack = load_batch(images, part)
-            window = tuple(np.minimum(pair("window", self.window), stack.pixels.shape[1:]))
-            windows = describe(stack._replace(single=False), self.method, window, self.step, **self.options_)
-            return np.ma.masked_invalid(windows).mean(axis=(1, 2)).filled(np.nan)
+        def means(run: slice) -> np.ndarray:
+            stack = load_batch(images, run)
+            require_fitted_scale(self.grey_scale_, stack, images, run)
+            shape, wanted = stack.pixels.shape[1:], pair("window", self.window)
+            window = min(wanted[0], shape[0]), min(wanted[1], shape[1])
+            sides = map(_ends, shape, window, step) if self.from_all_corners_ else [[slice(None)]] * 2
+            grids = [
+                describe(stack.crop(rows, columns), self.method, window, step, **self.options_)
+                for rows, columns in itertools.product(*sides)
+            ]
+            return np.ma.masked_invalid(np.hstack(grids)).mean(axis=(1, 2)).filled(np.nan)
 
-        return self._by_file(np.concatenate(threaded(means, batches(images))), X, images)
+        return np.concatenate(threaded(means, batches(images)))
 
-    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """The names of the columns."""
-        check_is_fitted(self)
-        return np.array(feature_names(self.method, **self.options_), object)
+    def _names(self) -> list[str]:
+        return feature_names(self.method, **self.options_)
+
+
+def _ends(length: int, window: int, step: int) -> list[slice]:
+    """Parts of a side that windows fill exactly. Unless it is one, half the windows start at each end."""
+    if (length - window) % step == 0:
+        return [slice(None)]
+    windows = math.ceil((length - window) / step) + 1
+    part = (math.ceil(windows / 2) - 1) * step + window
+    return [slice(part), slice(length - part, length)]
 
 
 def vector_pipeline(feature: Candidate, samples: int) -> Pipeline:
@@ -108,3 +135,11 @@ def vector_pipeline(feature: Candidate, samples: int) -> Pipeline:
     parse(feature)
     # The Hellinger distance is close to G, and unlike G does not depend on an image's size.
     return make_pipeline(TextureHistogram(feature), Normalizer("l1"), FunctionTransformer(np.sqrt))
+
+
+def ignores_gain(feature: Candidate) -> bool:
+    """Whether a feature may see images of different grey scales. A transformer checks that for itself."""
+    first = vector_pipeline(feature, 1)[0]
+    if isinstance(first, TextureHistogram):
+        return all(axis.ignores_gain for axes in parse(first.feature) for axis in axes)
+    return not isinstance(first, TextureDescriptor)

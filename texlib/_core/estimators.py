@@ -1,17 +1,67 @@
 """What the scikit-learn transformers of images share."""
 
+from typing import Self
+
 import numpy as np
 import pandas as pd
 from sklearn import get_config
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils.validation import check_is_fitted
 
 from .arguments import is_path
-from .images import Collection
+from .images import ChannelAxis, Collection, as_bands, as_collection, image_name, images_with_bands
 from .types import Images
 
 
 class ImageTransformer(TransformerMixin, BaseEstimator):
-    """Gives a row for each image. With ``set_output(transform="pandas")``, files name their rows."""
+    """Gives a row for each image. With ``set_output(transform="pandas")``, files name their rows.
+
+    With a ``channel_axis``, each band has a copy of the transformer, in ``bands_``, and rows are joined.
+    """
+
+    channel_axis: ChannelAxis
+
+    def _fit(self, images: Collection) -> None:
+        raise NotImplementedError
+
+    def _transform(self, images: Collection) -> np.ndarray:
+        raise NotImplementedError
+
+    def _names(self) -> list[str]:
+        raise NotImplementedError
+
+    def fit(self, X: Images, y: object = None) -> Self:
+        """Learn from a stack, a folder, or a list of arrays or paths of any sizes. Labels are ignored."""
+        if self.channel_axis is None or self.channel_axis == "auto":
+            self._fit(as_collection(X, self.channel_axis))
+        else:
+            each = clone(self).set_params(channel_axis=None).set_output(transform="default")
+            self.bands_ = [clone(each).fit(band) for band in _by_band(X, self.channel_axis)[1]]
+        return self
+
+    def transform(self, X: Images) -> np.ndarray:
+        """A row for each image."""
+        check_is_fitted(self)
+        if self.channel_axis is None or self.channel_axis == "auto":
+            images = as_collection(X, self.channel_axis)
+            return self._by_file(self._transform(images), X, images)
+        images, bands = _by_band(X, self.channel_axis)
+        if len(bands) != len(self.bands_):
+            raise ValueError(f"the images have {len(bands)} bands, but fitting was on {len(self.bands_)}")
+        return self._by_file(
+            np.hstack([each.transform(band) for each, band in zip(self.bands_, bands, strict=True)]),
+            X,
+            images,
+        )
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """The names of the columns."""
+        check_is_fitted(self)
+        if self.channel_axis in (None, "auto"):
+            return np.array(self._names(), object)
+        return np.array(
+            [f"band{k}_{name}" for k, each in enumerate(self.bands_) for name in each._names()], object
+        )
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Open a saved estimator, giving parameters that are newer than it their defaults."""
@@ -25,3 +75,15 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
         if wanted != "pandas" or isinstance(given, pd.Series) or not all(map(is_path, images)):
             return rows
         return pd.DataFrame(rows, pd.Index([str(path) for path in images], name="file"))
+
+
+def _by_band(given: Images, channel_axis: int) -> tuple[Collection, list[list[np.ndarray]]]:
+    """The images, and for each band a list with that band of every image."""
+    images, axis = images_with_bands(given, channel_axis)
+    bands = [as_bands(image, axis)[0] for image in images]
+    for place, each in enumerate(bands):
+        if len(each) != len(bands[0]):
+            raise ValueError(
+                f"{image_name(images, place)} has {len(each)} bands, and the first {len(bands[0])}"
+            )
+    return images, [list(same) for same in zip(*bands, strict=True)]

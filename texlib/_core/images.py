@@ -1,16 +1,16 @@
 """Turn whatever users pass as an image into the one form that kernels take."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple, SupportsIndex, TypeAlias, cast
+from typing import TYPE_CHECKING, Literal, NamedTuple, SupportsIndex, TypeAlias, cast
 
 import numpy as np
 import PIL.Image
 
-from .arguments import is_path
+from .arguments import is_path, whole_number
 from .colour import to_grey
 from .compute import BLOCK, spans, threaded
 from .files.folders import find_images
-from .files.reading import read_image
+from .files.reading import open_image, read_image
 from .types import Image, Images
 
 if TYPE_CHECKING:
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 Collection: TypeAlias = np.ndarray | list[Image]  # a stack as it was given, or any images one by one
 
+ChannelAxis: TypeAlias = int | Literal["auto"] | None
+
+_NARROW = 16  # pixels; a side shorter than this is more likely a patch's than an image's
 # Every other type is converted, without loss, to one of these, so each kernel has few versions.
 _KERNEL_TYPES = {"b1": "u1", "u1": "u1", "i1": "i2", "u2": "u2", "i2": "i2", "f2": "f4", "f4": "f4"}
 
@@ -29,10 +32,19 @@ class Stack(NamedTuple):
     pixels: np.ndarray
     missing: np.ndarray | None  # masked, NaN or infinite; None if no pixel is
     single: bool = False  # given as one image, so results drop the first axis
+    band_axis: int | None = None  # given as one image with its bands along this axis
 
     def part(self, images: slice, rows: slice = slice(None)) -> "Stack":
         """Some of the images, or some rows of one image."""
         return Stack(self.pixels[images, rows], None if self.missing is None else self.missing[images, rows])
+
+    def crop(self, rows: slice, columns: slice) -> "Stack":
+        """The same part of every image."""
+        pixels = self.pixels[:, rows, columns]
+        missing = (
+            None if self.missing is None else _frozen(self.missing[:, rows, columns], "b1", pixels.shape)
+        )
+        return Stack(_frozen(pixels, pixels.dtype.str, pixels.shape), missing)
 
     def floats(self, where: int | tuple = ()) -> np.ndarray:
         """A float64 copy of some pixels, with NaN for the missing ones."""
@@ -43,6 +55,8 @@ class Stack(NamedTuple):
 
     def unstack(self, result: np.ndarray) -> np.ndarray:
         """Shape a result like the input."""
+        if self.band_axis is not None:
+            return np.moveaxis(result, 0, self.band_axis)
         return result[0] if self.single else result
 
 
@@ -52,14 +66,31 @@ def is_lazy(value: object) -> "TypeIs[LazyArray]":
 
 
 def is_colour(array: "np.ndarray | LazyArray") -> bool:
-    return array.ndim in (3, 4) and array.shape[-1] in (3, 4)
+    """Whether the last axis is RGB, RGBA or a single grey band, in an array that `check_shape` has passed."""
+    return array.ndim in (3, 4) and array.shape[-1] in (1, 3, 4)
 
 
 def check_shape(array: "np.ndarray | LazyArray", one: bool) -> None:
-    """Refuse anything but a grey or colour image or, unless ``one``, a stack of them."""
+    """Refuse anything but a grey or colour image or, unless ``one``, what is plainly a stack of them."""
     if array.size == 0 or array.ndim - is_colour(array) not in ((2,) if one else (2, 3)):
         stack = "" if one else ", or a stack of them"
         raise ValueError(f"expected one grey or colour image{stack}; got an array of shape {array.shape}")
+    if array.ndim == 3 and not one and _is_ambiguous(*array.shape):
+        raise ValueError(
+            f"an array of shape {array.shape} could be {len(array)} images or one image of "
+            f"{array.shape[2]} bands. Pass channel_axis=None or a list for a stack, or "
+            "channel_axis=-1 for bands"
+        )
+
+
+def _is_ambiguous(first: int, second: int, last: int) -> bool:
+    if last in (3, 4):  # colour, unless it could as well be tiny patches
+        return second <= 4 or (second < _NARROW and first > 4 * second)
+    if last in (1, second):
+        return False
+    # Bands are few beside the sides of their image, or stand out because the image is square.
+    is_image = min(first, second) >= _NARROW
+    return last == 2 or (is_image and (first == second or 2 * last <= min(first, second)))
 
 
 def as_array(image: Image, color: bool = False) -> np.ndarray:
@@ -78,21 +109,55 @@ def as_array(image: Image, color: bool = False) -> np.ndarray:
     return array
 
 
+def shape_of(image: Image) -> tuple[int, ...]:
+    """The height and width of one image, without reading its pixels."""
+    if not is_path(image):
+        return (image.shape if is_lazy(image) else np.shape(cast(np.ndarray, image)))[:2]
+    with open_image(image) as source:
+        return source.shape
+
+
 def as_image(image: Image, color: bool = False) -> np.ndarray:
     """`as_array` for exactly one grey or colour image, which keeps its colour."""
     array = as_array(image, color)
     check_shape(array, one=True)
-    return array
+    return array[..., 0] if array.shape[2:] == (1,) else array
 
 
-def as_stack(image: Image | Stack, one: bool = False) -> Stack:
-    """Check an image or a stack of images (unless ``one``), and turn colour into grey."""
+def band_axis(array: "np.ndarray | LazyArray", channel_axis: SupportsIndex) -> int:
+    """Check that an array is one image with bands along this axis, and return the axis counted from 0."""
+    if array.ndim != 3 or array.size == 0:
+        raise ValueError(f"channel_axis needs an image with three axes; got an array of shape {array.shape}")
+    return whole_number("channel_axis", channel_axis, -3, 2) % 3
+
+
+def as_bands(image: Image, channel_axis: int) -> tuple[np.ndarray, int]:
+    """Shape (bands, height, width), and the axis that they came from. A file gives all its bands."""
+    if is_path(image):
+        return np.moveaxis(read_image(image, band="all"), -1, 0), whole_number(
+            "channel_axis", channel_axis, -3, 2
+        ) % 3
+    array = as_array(image)
+    axis = band_axis(array, channel_axis)
+    return np.moveaxis(array, axis, 0), axis
+
+
+def as_stack(image: Image | Stack, one: bool = False, channel_axis: ChannelAxis = "auto") -> Stack:
+    """Check an image or a stack of images (unless ``one``), and turn colour into grey.
+
+    With a ``channel_axis``, the bands of one image are the stack. With None, no axis is colour.
+    """
     if isinstance(image, Stack):
         return image
+    if channel_axis is not None and channel_axis != "auto":
+        bands, axis = as_bands(image, channel_axis)
+        return as_stack(bands, channel_axis=None)._replace(band_axis=axis)
     array = as_array(image)
-    check_shape(array, one)
-    if is_colour(array):
-        array = to_grey(array)
+    is_list_of_grey = isinstance(image, list | tuple) and all(getattr(part, "ndim", 0) == 2 for part in image)
+    if array.ndim != 3 or array.size == 0 or one or not (channel_axis is None or is_list_of_grey):
+        check_shape(array, one)
+        if is_colour(array):
+            array = array[..., 0] if array.shape[-1] == 1 else to_grey(array)
     single = array.ndim == 2
     shape = (1, *array.shape) if single else array.shape
     pixels = np.asarray(array)
@@ -118,13 +183,16 @@ def _frozen(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray
     return view
 
 
-def as_collection(images: Images) -> Collection:
+def as_collection(images: Images, channel_axis: Literal["auto"] | None = "auto") -> Collection:
     """A sequence with one entry an image: a stack as it is, a folder as its paths, one image as a list."""
     if is_path(images):
         collection: Collection = list(find_images(images))
     elif hasattr(images, "dtype") and images.dtype.kind in "buif":
         array = cast(np.ndarray, images)  # or what slices like one, and is read batch by batch
-        collection = [array] if array.ndim - is_colour(array) < 3 else array
+        is_stack = array.ndim == 3 and channel_axis is None
+        if not is_stack:
+            check_shape(array, one=False)
+        collection = array if is_stack or array.ndim - is_colour(array) == 3 else [array]
     elif isinstance(images, Iterable):
         collection = list(cast(Iterable[Image], images))
     else:
@@ -132,6 +200,13 @@ def as_collection(images: Images) -> Collection:
     if len(collection) == 0:
         raise ValueError(f"no images in {images!r}")
     return collection
+
+
+def images_with_bands(images: Images, channel_axis: int) -> tuple[Collection, int]:
+    """`as_collection` for images whose bands lie along an axis, and which axis of one image that is."""
+    if (axes := getattr(images, "ndim", 0)) == 4:  # an axis of the stack; 0 can only mean that of an image
+        return cast(np.ndarray, images), max(channel_axis - 1, 0) if channel_axis >= 0 else channel_axis
+    return ([cast(Image, images)] if axes in (2, 3) else as_collection(images)), channel_axis
 
 
 def image_name(images: Collection, place: SupportsIndex) -> str:
@@ -147,7 +222,7 @@ def batches(collection: Collection, pixels: int = 8 * BLOCK) -> list[slice]:
     runs, start = [], 0
     for stop in range(1, len(forms) + 1):
         form = forms[start]
-        full = form is None or form[0][1] in (3, 4) or (stop - start) * form[0][0] * form[0][1] >= pixels
+        full = form is None or (stop - start) * form[0][0] * form[0][1] >= pixels
         if full or stop == len(forms) or forms[stop] != form:
             runs.append(slice(start, stop))
             start = stop
@@ -157,4 +232,4 @@ def batches(collection: Collection, pixels: int = 8 * BLOCK) -> list[slice]:
 def load_batch(collection: Collection, run: slice) -> Stack:
     """One of the `batches`."""
     part = collection[run]
-    return as_stack(part[0], one=True) if len(part) == 1 else as_stack(cast(Image, part))
+    return as_stack(part[0], one=True) if len(part) == 1 else as_stack(cast(Image, part), channel_axis=None)

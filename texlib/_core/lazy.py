@@ -1,25 +1,33 @@
 """Run a function of whole images on the blocks of a dask array, with the same result."""
 
 from collections.abc import Callable
+from functools import partial
 
-import dask
 import dask.array as da
 import numpy as np
 from dask.array.overlap import overlap, trim_internal
 
 from .colour import to_grey
-from .images import check_shape, is_colour
+from .images import ChannelAxis, Stack, as_stack, band_axis, check_shape, is_colour
+from .ranges import sample_grid
 from .tiles import grid_shape
 from .types import Pair
 
 CHUNK = (512, 2048)  # results are up to 160 times the size of their pixels, so blocks are kept this small
 
 
-def _grey(image: da.Array) -> da.Array:
-    check_shape(image, one=False)
-    if is_colour(image):
-        image = image.rechunk({-1: -1}).map_blocks(to_grey, drop_axis=-1, dtype=image.dtype)
-    return image.map_blocks(_sendable, meta=image._meta)
+def grey_stack(image: da.Array, channel_axis: ChannelAxis) -> tuple[da.Array, Callable[[da.Array], da.Array]]:
+    """One grey image or a stack of them, as in `as_stack`, and what shapes a result like the input."""
+    axis = 0
+    if channel_axis is not None and channel_axis != "auto":
+        image = da.moveaxis(image, axis := band_axis(image, channel_axis), 0)
+    elif channel_axis == "auto" or image.ndim != 3:
+        check_shape(image, one=False)
+        if is_colour(image) and image.shape[-1] == 1:
+            image = image[..., 0]
+        elif is_colour(image):
+            image = image.rechunk({-1: -1}).map_blocks(to_grey, drop_axis=-1, dtype=image.dtype)
+    return image.map_blocks(_sendable, meta=image._meta), lambda result: da.moveaxis(result, 0, axis)
 
 
 def _sendable(block: np.ndarray) -> np.ndarray:
@@ -27,26 +35,17 @@ def _sendable(block: np.ndarray) -> np.ndarray:
     return np.ma.MaskedArray(block, fill_value=0) if np.ma.isMaskedArray(block) else block
 
 
-def _imagewise(function: Callable) -> Callable:
-    """A block of a stack may be 3 or 4 pixels wide, and must not be taken for colour."""
-
-    def call(block: np.ndarray) -> np.ndarray:
-        if block.ndim == 2 or not is_colour(block):
-            return _sendable(function(block))
-        results = [function(image) for image in block]
-        return _sendable((np.ma.stack if np.ma.isMaskedArray(results[0]) else np.stack)(results))
-
-    return call
+def _on_block(function: Callable, block: np.ndarray) -> np.ndarray:
+    return _sendable(function(block, channel_axis=None))  # a narrow block of a stack is not colour
 
 
 def by_pixel(function: Callable, image: da.Array, halo: int) -> da.Array:
     """For a function whose value at a pixel depends on pixels at most ``halo`` away."""
-    image = _grey(image)
-    example = function(np.zeros((1, 1), image.dtype))
+    example = function(np.zeros((1, 1), image.dtype), channel_axis=None)
     depth = {axis: min(halo, image.shape[axis]) for axis in (image.ndim - 2, image.ndim - 1)}
     padded = overlap(image, depth, "none")
     result = padded.map_blocks(
-        _imagewise(function),
+        partial(_on_block, function),
         chunks=(*padded.chunks, *((n,) for n in example.shape[2:])),
         new_axis=list(range(image.ndim, image.ndim + example.ndim - 2)) or None,
         dtype=example.dtype,
@@ -57,7 +56,6 @@ def by_pixel(function: Callable, image: da.Array, halo: int) -> da.Array:
 
 def by_window(function: Callable, image: da.Array, window: Pair, step: Pair, features: int) -> da.Array:
     """For a function that gives ``features`` numbers for each window."""
-    image = _grey(image)
     axes = image.ndim - 2, image.ndim - 1
     counts, chunks, depth = [], {}, {}
     for k, (axis, total) in enumerate(zip(axes, grid_shape(image.shape[-2:], window, step), strict=True)):
@@ -68,14 +66,19 @@ def by_window(function: Callable, image: da.Array, window: Pair, step: Pair, fea
         chunks[axis] = (each * step[k],) * full + (image.shape[axis] - full * each * step[k],)
         depth[axis] = (0, max(window[k] - step[k], 0))
     return overlap(image.rechunk(chunks), depth, "none").map_blocks(
-        _imagewise(function),
+        partial(_on_block, function),
         chunks=(*image.chunks[:-2], *counts, (features,)),
         new_axis=image.ndim,
         meta=np.zeros((0,) * (image.ndim + 1)),
     )
 
 
-def each_block(function: Callable, image: da.Array) -> tuple:
-    """The function of each block's grey values, as one image. This computes at once."""
-    blocks = _grey(image).to_delayed().ravel()
-    return dask.compute(*(dask.delayed(function)(block.reshape(-1, 1)) for block in blocks))
+def sampled(image: da.Array, pixels: int) -> Stack:
+    """The pixels of each grey image that `sample_pixels` would take. This computes at once."""
+    rows, columns = sample_grid(image.shape[-2:], pixels)
+    return as_stack(image[..., rows, :][..., columns], channel_axis=None)
+
+
+def valid_mean(image: np.ndarray | da.Array) -> float:
+    """Of the pixels that are not missing. This computes at once."""
+    return float(np.ma.filled(da.ma.masked_invalid(image).mean(dtype=float).compute(), 0))

@@ -1,5 +1,7 @@
 """Grouped cross-validation of one feature."""
 
+import warnings
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -17,9 +19,9 @@ def make_splits(
     truth: np.ndarray, group: np.ndarray, folds: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     rng, splits = np.random.default_rng(seed), []
-    for train, test in StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(
-        truth, truth, group
-    ):
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small class misses some folds
+        parts = list(StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(truth, truth, group))
+    for train, test in (part for part in parts if len(part[0]) and len(part[1])):
         # Shuffled, so that ties favour no class; then dealt class by class, so that a limit drops no class.
         train = rng.permutation(train)
         turn = pd.Series(truth[train]).groupby(truth[train]).cumcount()
@@ -44,7 +46,7 @@ def cross_validate(
         predicted[test] = taught[nearest(vectors[test], known)[1][:, 0]]
         doubt[test] = _doubt(vectors[test], truth[test], known, taught)
         neighbours = nearest(None, known, groups=(group[train], group[train]))[1][:, 0]
-        inner.append(float(np.mean(taught[neighbours] != taught)))
+        inner.append(float(pd.Series(taught[neighbours] != taught).groupby(taught).mean().mean()))
     return predicted, doubt, inner
 
 

@@ -1,7 +1,7 @@
 """Which feature suits my data? A cross-validated ranking that does not flatter."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ from .._core.jobs import for_each
 from .._core.types import Images
 from ..descriptors import METHODS
 from ..histograms.features import FEATURE_PAIRS, SINGLE_FEATURES
-from ..vectors import Candidate, vector_pipeline
+from ..vectors import Candidate, ignores_gain, vector_pipeline
 from .folds import cross_validate, make_splits
 from .result import Comparison
-from .samples import gather
+from .samples import Groups, Labels, gather
 from .uncertainty import rate_interval
 
 MODERN_FEATURES = (
@@ -33,8 +33,8 @@ FEATURES = ("embedding", *MODERN_FEATURES, *FEATURE_PAIRS, *SINGLE_FEATURES, *ME
 
 def compare_features(
     images: Images,
-    labels: Iterable[Hashable] | None = None,
-    groups: Iterable[Hashable] | Callable | None = None,
+    labels: Labels | None = None,
+    groups: Groups | None = None,
     *,
     features: Iterable[Candidate] | Mapping[str, Candidate] | None = None,
     patch: int | None = None,
@@ -44,8 +44,9 @@ def compare_features(
 ) -> Comparison:
     """Rank texture features by their cross-validated nearest-neighbour error on your images.
 
-    Folds never split an image or a group, everything is fitted inside them, and exact duplicates are
-    left out. A class with one image is split by area instead, with a warning.
+    Folds never split an image, a group or a set of copies, and everything is fitted inside them. Errors weigh
+    the classes equally. If most classes have one image, each is split by area; otherwise such a class is
+    left out. Each of these steps is reported in a warning and in the result.
 
     Parameters
     ----------
@@ -59,7 +60,7 @@ def compare_features(
     patch : int, optional
         Classify squares of this side in pixels, instead of whole images.
     folds : int
-        Fewer are used if a class has fewer groups.
+        Fewer are used if no class has as many groups.
 
     Returns
     -------
@@ -79,12 +80,15 @@ def compare_features(
     if not features:
         raise ValueError("features is empty")
     candidates = list(features.values())
-    for feature in candidates:
-        vector_pipeline(feature, 2)  # a misspelt name fails now, not after the images are read
-    samples, pixels, notes = gather(images, labels, groups, patch, whole_number("folds", folds, 2))
+    # A misspelt name fails here, not after the images are read.
+    needs_scale = not all([ignores_gain(feature) for feature in candidates])  # noqa: C419
+    samples, pixels, notes = gather(
+        images, labels, groups, patch, whole_number("folds", folds, 2), needs_scale
+    )
     truth, classes = pd.factorize(samples.label, sort=True)
     group = samples.group.to_numpy()
-    splits = make_splits(truth, group, min(folds, samples.groupby("label").group.nunique().min()), seed)
+    groups_a_class = samples.groupby("label").group.nunique()
+    splits = make_splits(truth, group, min(folds, groups_a_class.max()), seed)
     for note in notes:
         warnings.warn(note, stacklevel=2)
 
@@ -96,11 +100,12 @@ def compare_features(
         fold[test] = k
 
     def interval(guesses: np.ndarray) -> tuple[float, float, float]:
-        return rate_interval(guesses != truth, group, independent=len(set(group)))
+        return rate_interval(guesses != truth, group, truth, len(classes) ** 2 / (1 / groups_a_class).sum())
 
     table = pd.DataFrame([(name, *interval(row)) for name, row in zip(features, predicted, strict=True)])
     table = table.set_axis(["feature", "error", "low", "high"], axis=1).sort_values("error", kind="stable")
     best, result = table.index[0], Comparison(table.reset_index(drop=True))
+    result.chance = 100 - 100 / len(classes)
     result.winner_error = interval(predicted[inner.argmin(axis=0)[fold], np.arange(len(truth))])
     result.classifier = make_pipeline(
         *vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1)

@@ -11,6 +11,8 @@ class Comparison(TextTable):
 
     Attributes
     ----------
+    chance : float
+        The error of guessing, in per cent. Like all the errors, it weighs the classes equally.
     winner_error : (error, low, high)
         What to expect of the winner on new data. The first row is the luckiest of many, so here the
         winner is chosen again inside each fold, without that fold's test samples.
@@ -22,7 +24,7 @@ class Comparison(TextTable):
     confusion : DataFrame
         Counts by true class (rows) and predicted class.
     notes : list of str
-        What was left out, and whether images were split by area.
+        What was left out, which images are copies, and whether images were split by area.
 
     Examples
     --------
@@ -33,19 +35,25 @@ class Comparison(TextTable):
     [[4, 0], [0, 4]]
     """
 
-    _metadata: ClassVar = ["winner_error", "classifier", "predictions", "confusion", "notes"]
+    _metadata: ClassVar = ["chance", "winner_error", "classifier", "predictions", "confusion", "notes"]
+
+    @property
+    def _constructor(self) -> type:
+        return Comparison
 
     def summary(self) -> list[str]:
         """The winner's error and the notes, as sentences."""
+        if not hasattr(self, "winner_error"):  # a table that pandas has made from several
+            return []
         error, low, high = self.winner_error
         expected = f"The winner's error, allowing for selection: {error:.1f}% ({low:.1f} to {high:.1f})."
-        return [expected, *self.notes]
+        return [f"{expected} Chance is {self.chance:.1f}%.", *self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join([repr(self.round(1)), *self.summary()])
+        return "\n".join([repr(TextTable(self).round(1)), *self.summary()])
 
     def _repr_html_(self) -> str:
         notes = "".join(
             f'<p class="mathjax_ignore tex2jax_ignore">{html.escape(n)}</p>' for n in self.summary()
         )
-        return self.round(1)._repr_html_() + notes
+        return TextTable(self).round(1)._repr_html_() + notes

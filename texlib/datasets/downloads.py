@@ -2,7 +2,6 @@
 
 import os
 import tarfile
-import tempfile
 import warnings
 import zipfile
 from collections import deque
@@ -15,6 +14,7 @@ from tqdm.auto import tqdm
 
 from .._core.files.folders import find_images
 from .._core.files.reading import read_image
+from .._core.files.writing import scratch_folder
 from .catalogue import Download, entries, stem_of
 
 TIMEOUT = (5, 15)  # seconds to connect, and of silence afterwards
@@ -150,7 +150,7 @@ def _download(name: str, download: Download) -> None:
     """Files take their names only once they are whole, so a file that is there can be used."""
     folder = _folder(name)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".download-", dir=folder) as staging:
+    with scratch_folder(folder) as staging:
         try:
             paths = _retrieve(download, staging)
         except ValueError:  # every try had another checksum, so the publisher has replaced the file
@@ -171,7 +171,7 @@ def _download(name: str, download: Download) -> None:
             path.replace(folder / file)
 
 
-def _retrieve(download: Download, staging: str) -> list[Path]:
+def _retrieve(download: Download, staging: Path) -> list[Path]:
     """The downloaded image, or the members of the downloaded archive."""
     pooch.get_logger().setLevel("WARNING")
     store = pooch.Pooch(

@@ -1,18 +1,24 @@
 """Descriptors give a vector for each window."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from typing import TypedDict, Unpack, cast
 
 import numpy as np
 
 from .._core.arguments import choice, pair
-from .._core.images import Stack, as_collection, as_stack, batches, is_lazy, load_batch
-from .._core.types import Image, Images, Pair, Size
+from .._core.compute import spans
+from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
+from .._core.images import as_collection as as_collection
+from .._core.images import batches as batches
+from .._core.images import load_batch as load_batch
+from .._core.types import Image, Pair, Size
+from .._core.types import Images as Images
 from .base import Descriptor, run
 from .glcm import glcm
 from .gmrf import gmrf
+from .levels import grey_range, range_of_stack
 from .psd import psd
 
 METHODS: dict[str, Callable[..., Descriptor]] = {"gmrf": gmrf, "glcm": glcm, "psd": psd}
@@ -48,6 +54,7 @@ def describe(
     step: Size = 16,
     *,
     min_valid: float = 0.5,
+    channel_axis: ChannelAxis = "auto",
     **options: Unpack[Options],
 ) -> np.ndarray:
     """Describe the texture in each window of an image.
@@ -62,10 +69,11 @@ def describe(
         ``step=1`` gives a map with a value for each position of the window.
     min_valid : float
         A window with a smaller share of valid pixels gives NaN.
+    channel_axis : as in `measure`
     **options
         ``glcm`` takes ``levels`` (32), the grey ``range`` that they cover (default `grey_range` of this
-        image; state it to compare 16-bit or float images), ``offsets`` as (row, column) pairs (four
-        directions at distance 1) and ``average`` (True; False keeps the offsets apart).
+        image or stack; state it to compare separate calls), ``offsets`` as (row, column) pairs (four
+        directions at distance 1) and ``average`` (True; False keeps them apart).
         ``gmrf`` takes ``model``, "sar" or "third-order". ``psd`` takes ``segment`` (16 pixels).
 
     Returns
@@ -99,18 +107,37 @@ def describe(
     method, window, step = choice("method", method, METHODS), pair("window", window), pair("step", step)
     if not 0 <= min_valid <= 1:
         raise ValueError(f"min_valid must be between 0 and 1, not {min_valid!r}")
-    source = image if is_lazy(image) else as_stack(image)
-    if method == "glcm" and options.get("range") is None:
-        options["range"] = _range_of([_extremes(source)]) if isinstance(source, Stack) else grey_range(source)
     descriptor = _descriptor(method, options)
     if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
         raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
-    if not isinstance(source, Stack):
-        from .._core.lazy import by_window
+    each = partial(describe, method=method, window=window, step=step, min_valid=min_valid)
+    needs_range = method == "glcm" and options.get("range") is None
+    has_bands = channel_axis not in ("auto", None)
 
-        each = partial(describe, method=method, window=window, step=step, min_valid=min_valid, **options)
-        return cast(np.ndarray, by_window(each, source, window, step, len(descriptor.names)))
-    return source.unstack(run(descriptor, source, window, step, min_valid))
+    if is_lazy(image):
+        import dask.array as da
+
+        from .._core import lazy
+
+        grey, like_input = lazy.grey_stack(image, channel_axis)
+        if has_bands:
+            return cast(np.ndarray, like_input(da.stack([each(band, **options) for band in grey])))
+        if needs_range:
+            options["range"] = range_of_stack(grey)
+        return cast(
+            np.ndarray, lazy.by_window(partial(each, **options), grey, window, step, len(descriptor.names))
+        )
+
+    if isinstance(image, list) and len({getattr(part, "dtype", None) for part in image}) > 1:
+        grey_range(image)  # refuses a mixture of scales, which stacking would hide
+    stack = as_stack(image, channel_axis=channel_axis)
+    if needs_range and has_bands:  # each band has a scale of its own
+        return stack.unstack(
+            np.concatenate([each(stack.part(k), **options) for k in spans(len(stack.pixels), 1)])
+        )
+    if needs_range:
+        descriptor = _descriptor(method, {**options, "range": range_of_stack(stack)})
+    return stack.unstack(run(descriptor, stack, window, step, min_valid))
 
 
 def feature_names(method: str, **options: Unpack[Options]) -> list[str]:
@@ -122,43 +149,3 @@ def feature_names(method: str, **options: Unpack[Options]) -> list[str]:
     ['asm', 'contrast', 'correlation', 'idm', 'entropy']
     """
     return list(_descriptor(method, {k: v for k, v in options.items() if k != "min_valid"}).names)
-
-
-def grey_range(images: Images) -> tuple[float, float]:
-    """Fit one co-occurrence ``range`` to an image, a stack, a folder or a list of images.
-
-    It is (0, 256) for 8-bit values of any type, and otherwise runs from the darkest to the brightest pixel.
-
-    Examples
-    --------
-    >>> grey_range([np.array([[900, 1000]]), np.array([[4000, 950]])])
-    (900.0, 4000.0)
-    """
-    if is_lazy(images):
-        from .._core.lazy import each_block
-
-        return _range_of(each_block(lambda block: _extremes(as_stack(block)), images))
-    images = as_collection(images)
-    return _range_of([_extremes(load_batch(images, part)) for part in batches(images)])
-
-
-def _extremes(stack: Stack) -> tuple[float, float, bool]:
-    """The darkest and brightest valid values, and whether all of them could be bytes."""
-    values = stack.pixels if stack.missing is None else stack.pixels[~stack.missing]
-    if values.size == 0:
-        return np.inf, -np.inf, True
-    low, high = float(values.min()), float(values.max())
-    in_range = low >= 0 and high < 256
-    return (
-        low,
-        high,
-        in_range and (values.dtype.kind != "f" or np.array_equal(values, values.astype(np.uint8))),
-    )
-
-
-def _range_of(extremes: Iterable[tuple[float, float, bool]]) -> tuple[float, float]:
-    lows, highs, are_bytes = zip(*extremes, strict=True)
-    low, high = min(lows), max(highs)
-    if all(are_bytes):
-        return (0.0, 256.0) if high > 1 else (0.0, 1.0)  # a bilevel image keeps its two levels apart
-    return low, high if high > low else low + max(1, abs(low))

@@ -87,10 +87,21 @@ def glcm(
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
         grey = _levels(pixels, float(range[0]), float(range[1]), levels)
         tables = _fixed_point_tables(window[0] * window[1], levels)
-        parts = np.zeros((1 if average else len(steps), *out.shape[:3], len(NAMES)))
+        totals = np.zeros((1 if average else len(steps), *out.shape[:3], len(NAMES)))
+        directions = np.zeros(totals.shape[:-1], np.int16)
         for k, offset in enumerate(steps.tolist()):
-            _slide(grey, window, step, tuple(offset), tables, parts[k % len(parts)])
-        out[:] = parts[0] / len(steps) if average else np.concatenate(parts, axis=-1)
+            _slide(
+                grey,
+                window,
+                step,
+                tuple(offset),
+                tables,
+                totals[k % len(totals)],
+                directions[k % len(totals)],
+            )
+        with np.errstate(invalid="ignore"):  # no direction has a pair
+            np.divide(totals, directions[..., None], out=totals)
+        out[:] = totals[0] if average else np.concatenate(totals, axis=-1)
 
     down, across = np.abs(steps).max(axis=0).tolist()
     return Descriptor(names, compute, (down + 1, across + 1))
@@ -119,8 +130,19 @@ def _levels(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndar
 
 
 @kernel
-def _slide(grey: np.ndarray, window: Pair, step: Pair, offset: Pair, tables: Tables, out: np.ndarray) -> None:
-    """Move along each row of windows, counting the columns of pairs that enter and leave. Adds to ``out``."""
+def _slide(
+    grey: np.ndarray,
+    window: Pair,
+    step: Pair,
+    offset: Pair,
+    tables: Tables,
+    out: np.ndarray,
+    directions: np.ndarray,
+) -> None:
+    """Move along each row of windows, counting the columns of pairs that enter and leave.
+
+    A window that has any pair adds its features to ``out``, and one to ``directions``.
+    """
     down, right = offset
     stride, height, width = grey.shape[2], window[0] - abs(down), window[1] - abs(right)
     columns = Columns(grey.ravel(), right * stride + down, height)
@@ -145,7 +167,11 @@ def _slide(grey: np.ndarray, window: Pair, step: Pair, offset: Pair, tables: Tab
                         columns, top + j * stride, 1, tables, cells, in_cells, in_pairs
                     )
                 start, stop = left, left + width
-                features = _features(in_cells, _since(in_pairs, before, left), tables)
+                in_window = _since(in_pairs, before, left)
+                if in_window.n == 0:
+                    continue
+                features = _features(in_cells, in_window, tables)
+                directions[image, row, column] += 1
                 for k in range(len(features)):
                     out[image, row, column, k] += features[k]
 
@@ -203,8 +229,6 @@ def _since(now: PairTotals, before: np.ndarray, column: int) -> PairTotals:
 def _features(in_cells: CellTotals, in_pairs: PairTotals, tables: Tables) -> tuple[float, ...]:
     """The five formulas at the top of this file."""
     n = in_pairs.n
-    if n == 0:
-        return np.nan, np.nan, np.nan, np.nan, np.nan
     # n² times the variances of a + b and of a - b.
     along, across = (
         float(n) * in_pairs.level_squares - float(in_pairs.level) ** 2,

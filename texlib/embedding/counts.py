@@ -10,6 +10,7 @@ from .._core.counting import count_cells
 from .._core.images import as_stack
 from .._core.tiles import Tile, tiles
 from . import patterns
+from .gaps import mend_gaps, plausible_values
 
 RADII = tuple(1 << scale for scale in range(patterns.SCALES))
 _TILE = 512  # pixels on a side: the halo is then a quarter of the work, and the planes stay in cache
@@ -27,13 +28,19 @@ def edges(color: bool) -> np.ndarray:
     return np.cumsum([0, *(patterns.BINS[family] for family, _ in histograms(color))])
 
 
-def cell_counts(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, color: bool) -> np.ndarray:
+def cell_counts(
+    image: np.ndarray, rows: np.ndarray, columns: np.ndarray, color: bool, mend: bool = True
+) -> np.ndarray:
     """Shape (cell rows, cell columns, bins). ``rows`` and ``columns`` give the cell of each pixel."""
     grey = as_stack(image, one=True)
+    bounds = plausible_values(grey) if mend else None
     counts = np.zeros((rows[-1] + 1, columns[-1] + 1, edges(color)[-1]), np.int32)
 
     def count(tile: Tile) -> tuple[int, int, np.ndarray]:
-        codes = _codes(image[tile.with_halo], grey.floats((0, *tile.with_halo)), color)
+        pixels = grey.floats((0, *tile.with_halo))
+        if mend and (bounds or grey.missing is not None):
+            mend_gaps(pixels, *bounds or (-np.inf, np.inf))
+        codes = _codes(image[tile.with_halo], pixels, color)
         down, across = rows[tile.own[0]], columns[tile.own[1]]
         lines = _grid_lines(down, tile.inner[0]), _grid_lines(across, tile.inner[1])
         return down[0], across[0], count_cells(codes, edges(color), *lines)
@@ -45,10 +52,10 @@ def cell_counts(image: np.ndarray, rows: np.ndarray, columns: np.ndarray, color:
     return counts
 
 
-def quadrant_counts(image: np.ndarray, color: bool) -> np.ndarray:
+def quadrant_counts(image: np.ndarray, color: bool, mend: bool = True) -> np.ndarray:
     """Shape (4, bins)."""
     rows, columns = (np.arange(n) * 2 // n for n in image.shape[:2])
-    return cell_counts(image, rows, columns, color).reshape(4, -1)
+    return cell_counts(image, rows, columns, color, mend).reshape(4, -1)
 
 
 def _codes(image: np.ndarray, grey: np.ndarray, color: bool) -> np.ndarray:
@@ -57,7 +64,12 @@ def _codes(image: np.ndarray, grey: np.ndarray, color: bool) -> np.ndarray:
         return codes
     rgb = np.asarray(image[..., :3], np.float32) if image.ndim == 3 else np.ones((*grey.shape, 3), np.float32)
     plane = np.full((1, *codes.shape[1:]), patterns.MISSING, np.uint8)
-    patterns.colour_codes(rgb, grey, plane[0])
+    is_known = (
+        np.isfinite(rgb).all(axis=-1) & ~np.ma.getmaskarray(image).reshape(*grey.shape, -1).any(axis=-1)
+        if image.dtype.kind == "f" or np.ma.is_masked(image)
+        else True
+    )
+    patterns.colour_codes(rgb, np.where(is_known, grey, np.nan), plane[0])  # a mended pixel has no colour
     return np.concatenate([codes, plane])
 
 

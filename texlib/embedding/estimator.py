@@ -1,14 +1,12 @@
 """The embedding as a scikit-learn transformer."""
 
 from collections.abc import Sequence
-from typing import Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from .._core.compute import spans, threaded
 from .._core.estimators import ImageTransformer
-from .._core.images import Collection, as_array, as_collection, image_name
+from .._core.images import ChannelAxis, Collection, as_collection, as_image, image_name
 from .._core.types import Images
 from . import whitening
 from .counts import quadrant_counts, roots
@@ -17,7 +15,7 @@ _BATCH = 1024  # images whose counts are held at once
 
 
 class TextureEmbedding(ImageTransformer):
-    """Describe each image by a unit vector of 96 numbers. Compare vectors by Euclidean distance.
+    """Describe each image by a unit vector of 96 float32. Compare vectors by Euclidean distance.
 
     It counts local patterns at four scales, and learns without labels which differences matter in your
     collection. Brightness, contrast and bit depth have no effect. ``fit`` and ``transform`` take a stack, a
@@ -29,6 +27,8 @@ class TextureEmbedding(ImageTransformer):
         Ignore the direction of a texture: exactly for quarter turns, and roughly between them.
     color : bool
         Use hue and saturation as well. Otherwise colour images are turned grey.
+    channel_axis : int, None or "auto"
+        As in `measure`. Each band then has its own columns, which are named after it.
 
     Examples
     --------
@@ -39,39 +39,41 @@ class TextureEmbedding(ImageTransformer):
     ((96,), True)
     """
 
-    def __init__(self, rotation_invariant: bool = False, color: bool = False) -> None:
+    def __init__(
+        self, rotation_invariant: bool = False, color: bool = False, *, channel_axis: ChannelAxis = "auto"
+    ) -> None:
         self.rotation_invariant = rotation_invariant
         self.color = color
+        self.channel_axis = channel_axis
 
-    def fit(self, X: Images, y: object = None) -> Self:
-        """Learn the projection. Labels are ignored."""
-        self._fit(as_collection(X))
-        return self
-
-    def transform(self, X: Images) -> np.ndarray:
-        """float32 of shape (images, 96)."""
-        check_is_fitted(self)
-        images = as_collection(X)
-        chunks = (self._counts(images, range(len(images))[part]) for part in spans(len(images), _BATCH))
-        vectors = [self.projection_(self._roots(counts.sum(axis=1))) for counts in chunks]
-        return self._by_file(np.concatenate(vectors), X, images)
+    def __setstate__(self, state: dict[str, object]) -> None:
+        if "channel_axis" not in state and "projection_" in state:  # fitted by 0.1.0, which left gaps open
+            state = state | {"mends_gaps_": False}
+        super().__setstate__(state)
 
     def fit_transform(self, X: Images, y: object = None) -> np.ndarray:
         """`fit` and `transform`, reading each image once if all fit in the sample."""
-        images = as_collection(X)
-        wholes = self._fit(images)
-        return (
-            self._by_file(self.projection_(wholes), X, images)
-            if len(wholes) == len(images)
-            else self.transform(X)
+        if self.channel_axis is not None and self.channel_axis != "auto":
+            return self.fit(X).transform(X)
+        images = as_collection(X, self.channel_axis)
+        wholes = self._learn(images)
+        return self._by_file(
+            self.projection_(wholes) if len(wholes) == len(images) else self._transform(images), X, images
         )
 
-    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
-        """``embedding_0`` to ``embedding_95``, the most telling first."""
-        check_is_fitted(self)
-        return np.array([f"embedding_{k}" for k in range(whitening.DIMENSIONS)], object)
+    def _fit(self, images: Collection) -> None:
+        self._learn(images)
 
-    def _fit(self, images: Collection) -> np.ndarray:
+    def _transform(self, images: Collection) -> np.ndarray:
+        chunks = (self._counts(images, range(len(images))[part]) for part in spans(len(images), _BATCH))
+        return np.concatenate([self.projection_(self._roots(counts.sum(axis=1))) for counts in chunks])
+
+    def _names(self) -> list[str]:
+        return [f"embedding_{k}" for k in range(whitening.DIMENSIONS)]
+
+    def _learn(self, images: Collection) -> np.ndarray:
+        """Fit the projection, and return the vectors that it was fitted on."""
+        self.mends_gaps_ = True
         chosen = np.sort(np.random.default_rng(0).permutation(len(images))[: whitening.FIT_SAMPLES])
         counts = self._counts(images, chosen.tolist())
         wholes = self._roots(counts.sum(axis=1))
@@ -83,9 +85,9 @@ class TextureEmbedding(ImageTransformer):
 
     def _counts(self, images: Collection, chosen: Sequence[int]) -> np.ndarray:
         def count(place: int) -> np.ndarray:
-            image = as_array(images[place], bool(self.color))
+            image = as_image(images[place], bool(self.color))
             try:
-                return quadrant_counts(image, bool(self.color))
+                return quadrant_counts(image, bool(self.color), self.mends_gaps_)
             except ValueError as error:
                 raise ValueError(f"{image_name(images, place)}: {error}") from None
 

@@ -4,19 +4,20 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+import joblib
 import numpy as np
-import tifffile
+import rasterio
 from PIL import Image
 
 from .. import datasets
+from .._core.files.writing import whole_file
 from .sources import NamedImages, tiled
 
 
 def output(name: str) -> Path:
     """A path in the folder ``TEXLIB_OUTPUT`` (default ``build/output``)."""
-    folder = Path(os.environ.get("TEXLIB_OUTPUT", "build/output"))
+    folder = Path(os.environ.get("TEXLIB_OUTPUT", "build/output")).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder / name
 
@@ -39,6 +40,12 @@ def new_outputs(wanted: Iterable[Path], replace: bool = False) -> list[Path]:
     for path in paths:
         print("Replacing" if path.exists() else "Saving", path.absolute())
     return paths
+
+
+def save_model(model: object, path: Path) -> None:
+    """`joblib.dump`, whole or not at all."""
+    with whole_file(path) as partial:
+        joblib.dump(model, partial)
 
 
 def save_all(images: NamedImages, folder: Path) -> Path:
@@ -78,16 +85,11 @@ def example_raster(side: int) -> Path:
     ]
     for row in range(side // 3):
         raster[row, : side // 3 - row] = 0
-    utm_33n = (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, 32633)
-    placing: list[Any] = [
-        (33550, "d", 3, (0.5, 0.5, 0)),
-        (33922, "d", 6, (0, 0, 0, 5e5, 5e6, 0)),
-        (34735, "H", 16, utm_33n),
-    ]
-    tifffile.imwrite(
-        path := output("raster.tif"),
-        raster,
-        tile=(256, 256),
-        extratags=[*placing, (42113, "s", 0, "0", True)],
-    )
-    return path
+    layout = {"height": side, "width": side, "count": 1, "dtype": raster.dtype, "tiled": True, "nodata": 0}
+    place = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 5e5, 0, -0.5, 5e6)}
+    with (
+        whole_file(output("raster.tif")) as partial,
+        rasterio.open(partial, "w", "GTiff", **layout, **place) as file,
+    ):
+        file.write(raster, 1)
+    return output("raster.tif")

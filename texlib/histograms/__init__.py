@@ -1,7 +1,8 @@
 """Feature distributions, as scikit-learn transformers (Ojala, Pietikäinen and Harwood, 1996, section 3)."""
 
 import itertools
-from typing import Self
+import re
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +14,8 @@ from .._core.binning import combine_bins, equal_frequency_cuts
 from .._core.compute import threaded
 from .._core.counting import count_boxes
 from .._core.estimators import ImageTransformer
-from .._core.images import Collection, Stack, as_collection, batches, image_name, load_batch
+from .._core.images import ChannelAxis, Collection, Stack, as_collection, batches, image_name, load_batch
+from .._core.scale import require_fitted_scale
 from .._core.types import Images
 from .cuts import fit_cuts
 from .features import MAX_BINS, Axis, Bins, Chunk, Feature, chunks, histogram_size, joint_codes, parse, pooled
@@ -65,6 +67,7 @@ class TextureHistogram(ImageTransformer):
 
     ``fit`` finds equal-frequency cuts on the pooled training images and ``transform`` reuses them. Both
     take a stack, a folder, or a list of arrays or paths of any sizes. Images are not normalised.
+    Rows are int32 counts, in which the first measure of a pair varies slowest.
 
     Parameters
     ----------
@@ -74,12 +77,16 @@ class TextureHistogram(ImageTransformer):
         quantised, unless it has an attribute ``levels``, which declares codes from 0 to ``levels - 1``.
     bins : int or one int for each joint measure, optional
         The default is the paper's: 32, or 8 beside a code such as LBP. Codes keep one bin each.
+    channel_axis : int, None or "auto"
+        As in `measure`. Each band then has its own columns, which are named after it.
 
     Attributes
     ----------
     cuts_ : for each histogram, a list with the cuts of each measure
     n_bins_ : tuple of int
         The bins really used by each measure; ties can merge them.
+    grey_scale_
+        What it was fitted on. Images on another scale are refused, unless the feature ignores gain.
 
     Examples
     --------
@@ -89,25 +96,30 @@ class TextureHistogram(ImageTransformer):
     ((5, 2048), [1024, 1024, 1024, 1024, 1024])
     """
 
-    def __init__(self, feature: Feature = "LBP/C", bins: Bins = None) -> None:
+    def __init__(
+        self, feature: Feature = "LBP/C", bins: Bins = None, *, channel_axis: ChannelAxis = "auto"
+    ) -> None:
         self.feature = feature
         self.bins = bins
+        self.channel_axis = channel_axis
 
-    def fit(self, X: Images, y: object = None) -> Self:
-        """Find the cuts."""
-        self.cuts_ = fit_cuts(as_collection(X), parse(self.feature), self.bins)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "channel_axis" not in state:  # saved by 0.1.0, whose completed LBP was the local form
+            state = state | {"feature": _with_local_thresholds(state["feature"])}
+            state |= {"grey_scale_": None} if "cuts_" in state else {}
+        super().__setstate__(state)
+
+    def _fit(self, images: Collection) -> None:
+        self.cuts_, self.grey_scale_ = fit_cuts(images, parse(self.feature), self.bins)
         self.n_bins_ = tuple(len(axis_cuts) + 1 for cuts in self.cuts_ for axis_cuts in cuts)
-        return self
 
-    def transform(self, X: Images) -> np.ndarray:
-        """Counts of shape (images, bins), as int32. The first measure of a pair varies slowest."""
-        images = as_collection(X)
+    def _transform(self, images: Collection) -> np.ndarray:
         counts = self._counts(images, None)
         if not (filled := counts.max(axis=1)).all():
             raise ValueError(
                 f"{image_name(images, filled.argmin())} has too few valid pixels for {self.feature}"
             )
-        return self._by_file(counts, X, images)
+        return counts
 
     def transform_boxes(self, X: Images, boxes: ArrayLike) -> np.ndarray:
         """Counts of shape (boxes, bins), for boxes of (image's place, top, left, height, width).
@@ -120,7 +132,9 @@ class TextureHistogram(ImageTransformer):
         >>> TextureHistogram("LBP").fit(image).transform_boxes(image, [(0, 9, 50, 32, 32)]).sum().item()
         1024
         """
-        images, boxes = as_collection(X), np.asarray(boxes)
+        if self.channel_axis is not None and self.channel_axis != "auto":
+            raise ValueError("transform_boxes takes one band at a time")
+        images, boxes = as_collection(X, self.channel_axis), np.asarray(boxes)
         if boxes.dtype.kind not in "iu" or boxes.shape[1:] != (5,):
             raise ValueError("boxes must be rows of five whole numbers: image, top, left, height, width")
         wrong = ((boxes < 0) | (boxes >= 2**31)).any(axis=1) | (boxes[:, 0] >= len(images))
@@ -128,9 +142,8 @@ class TextureHistogram(ImageTransformer):
             raise ValueError(f"box {boxes[wrong][0].tolist()} is outside the {len(images)} images")
         return self._counts(images, boxes.astype(np.int64))
 
-    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+    def _names(self) -> list[str]:
         """Names such as ``LBP=169,C=3``: each measure's code, or the number of its bin."""
-        check_is_fitted(self)
         names: list[str] = []
         for axes, cuts in zip(parse(self.feature), self.cuts_, strict=True):
             along = [
@@ -138,7 +151,7 @@ class TextureHistogram(ImageTransformer):
                 for axis, each in zip(axes, cuts, strict=True)
             ]
             names += map(",".join, itertools.product(*along))
-        return np.array(names, object)
+        return names
 
     def _counts(self, images: Collection, boxes: np.ndarray | None) -> np.ndarray:
         check_is_fitted(self)
@@ -148,6 +161,7 @@ class TextureHistogram(ImageTransformer):
 
         def fill(run: slice) -> None:
             stack = load_batch(images, run)
+            require_fitted_scale(self.grey_scale_, stack, images, run)
             rows, own = (run, None) if boxes is None else _boxes_in(boxes, run, stack.pixels.shape[1:])
             counts = out[rows]
             for axes, cuts, first, last in zip(histograms, self.cuts_, edges[:-1], edges[1:], strict=True):
@@ -156,6 +170,12 @@ class TextureHistogram(ImageTransformer):
 
         threaded(fill, batches(images))
         return out
+
+
+def _with_local_thresholds(feature: Feature) -> Feature:
+    if isinstance(feature, list | tuple):
+        return type(feature)(map(_with_local_thresholds, feature))
+    return re.sub(r"(?i)(CLBP_[MC])\b", r"\1_LOCAL", feature) if isinstance(feature, str) else feature
 
 
 def _boxes_in(boxes: np.ndarray, run: slice, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:

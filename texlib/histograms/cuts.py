@@ -1,44 +1,59 @@
 """Fit the cuts of a feature's bins on a bounded sample of the training pixels."""
 
+from functools import partial
+
 import numpy as np
 
 from .._core.binning import equal_frequency_cuts
 from .._core.compute import threaded
-from .._core.images import Collection, Stack, batches, load_batch
+from .._core.images import Collection, Stack, batches, image_name, load_batch
+from .._core.scale import GreyScale, one_scale, scales_of
 from .features import Axis, Bins, bin_counts, chunks
 
 FIT_PIXELS = 1 << 20  # cuts are exact up to this many training pixels, and come from a sample beyond it
 
 
-def fit_cuts(images: Collection, histograms: list[list[Axis]], bins: Bins) -> list[list[np.ndarray]]:
-    """For each histogram, the cuts of each axis."""
+def fit_cuts(
+    images: Collection, histograms: list[list[Axis]], bins: Bins
+) -> tuple[list[list[np.ndarray]], GreyScale | None]:
+    """For each histogram the cuts of each axis, and the grey scale if they depend on it."""
     counts = [bin_counts(axes, bins) for axes in histograms]
-    values = iter(_pool(images, [axis for axes in histograms for axis in axes if axis.codes is None]))
+    quantised = [axis for axes in histograms for axis in axes if axis.codes is None]
+    pools, scales = _pool(images, quantised)
+    scale = (
+        None
+        if all(axis.ignores_gain for axis in quantised)
+        else one_scale(scales, partial(image_name, images))
+    )
+    values = iter(pools)
 
     def cuts(axis: Axis, count: int) -> np.ndarray:
         return (
             equal_frequency_cuts(next(values), count) if axis.codes is None else axis.codes[:-1].astype(float)
         )
 
-    return [list(map(cuts, axes, axis_counts)) for axes, axis_counts in zip(histograms, counts, strict=True)]
+    return [
+        list(map(cuts, axes, axis_counts)) for axes, axis_counts in zip(histograms, counts, strict=True)
+    ], scale
 
 
-def _pool(images: Collection, axes: list[Axis]) -> list[np.ndarray]:
-    """The valid values of each axis over all images, thinned evenly to about `FIT_PIXELS`."""
+def _pool(images: Collection, axes: list[Axis]) -> tuple[list[np.ndarray], list[GreyScale]]:
+    """The valid values of each axis, thinned evenly to about `FIT_PIXELS`, and each image's scale."""
     if not axes:
-        return []
+        return [], []
     known = sum(getattr(image, "size", 0) for image in images if isinstance(image, np.ndarray))
     samples: list[list[np.ndarray]] = [[] for _ in axes]
-    seen, rate = 0, 1.0
+    seen, rate, scales = 0, 1.0, []
     for run in batches(images):
         stack = load_batch(images, run)
+        scales += scales_of(stack)
         seen += stack.pixels.size
         while max(seen, known) * rate > FIT_PIXELS:  # files reveal their size only when read
             rate /= 2
             samples = [[_thin(np.concatenate(parts), 0.5, seen)] if parts else [] for parts in samples]
         for axis, parts in zip(axes, samples, strict=True):
             parts.extend(_sample(stack, axis, rate, seen))
-    return [np.concatenate(parts) for parts in samples]
+    return [np.concatenate(parts) for parts in samples], scales
 
 
 def _sample(stack: Stack, axis: Axis, rate: float, seed: int) -> list[np.ndarray]:

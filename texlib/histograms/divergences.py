@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from .._core.compute import BLOCK, inline, kernel, spans, summing_kernel, threaded
 
+_RARE = 0.01  # of an even share: the most that an empty bin may count as, in a model of shares
 _MEMO = 256  # counts of one bin whose terms are remembered; a power of two
 _TILE = (512, 128)  # histograms of each side whose results stay in cache
 _LINE = 16  # bins that fill a cache line
@@ -29,10 +30,16 @@ def as_counts(counts: ArrayLike, name: str, bins: int | None = None, allow_empty
     return array
 
 
+def are_counts(histograms: np.ndarray) -> bool:
+    """Whether they are whole numbers, as against shares or other weights."""
+    return histograms.dtype.kind == "i" or bool((histograms % 1 == 0).all() and histograms.max() > 1)
+
+
 def kullback(samples: ArrayLike, models: ArrayLike) -> np.ndarray:
     """Kullback's discrimination Σ s log(s / m) of every sample from every model.
 
-    Empty bins of the models are set to one, and then both sides are normalised.
+    Empty bins of the models are set to one, and then both sides are normalised. Models that are
+    shares do not say how much one is, so there an empty bin counts as the rarest that any of them holds.
 
     Parameters
     ----------
@@ -54,8 +61,13 @@ def kullback(samples: ArrayLike, models: ArrayLike) -> np.ndarray:
     """
     samples = as_counts(samples, "samples")
     models = as_counts(models, "models", samples.shape[1])
-    filled = np.where(models == 0, 1.0, models)
-    log_models = np.log(filled / filled.sum(axis=1, keepdims=True)).T
+    if are_counts(models):
+        filled = np.where(models == 0, 1.0, models)
+        log_models = np.log(filled / filled.sum(axis=1, keepdims=True)).T
+    else:
+        shares = models / models.sum(axis=1, keepdims=True)
+        rarest = min(shares[shares > 0].min(), _RARE / shares.shape[1])
+        log_models = np.log(np.where(shares == 0, rarest, shares)).T
     out = np.empty((len(samples), len(models)))
     for span in spans(len(samples), max(256, BLOCK // samples.shape[1])):
         shares, own = _shares(samples[span])

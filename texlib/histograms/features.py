@@ -40,6 +40,7 @@ class Axis:
     layers: Callable[[Stack], list[Layer]]  # several are pooled
     halo: int | None  # rows needed above and below a pixel; None if it needs the whole image
     codes: np.ndarray | None  # its possible values in order, if they are labels that each get a bin
+    ignores_gain: bool
 
 
 def parse(feature: Feature) -> list[list[Axis]]:
@@ -58,13 +59,14 @@ def _named_axis(name: str) -> Axis:
     return Axis(
         name=name.strip(),
         layers=lambda stack: list(zip(*run(operators, stack), strict=True)),
-        halo=max(max(operator.margins) for operator in operators),
+        halo=None if operators[0].threshold else max(max(operator.margins) for operator in operators),
         codes=None if operators[0].codes is None else operators[0].codes(),
+        ignores_gain=operators[0].ignores_gain,
     )
 
 
 def _function_axis(function: Callable[[np.ndarray], np.ndarray]) -> Axis:
-    def layers(stack: Stack) -> list[Layer]:
+    def of_one(stack: Stack) -> list[Layer]:
         pixels = stack.pixels[0].copy()
         image = pixels if stack.missing is None else np.ma.MaskedArray(pixels, stack.missing[0].copy())
         result = np.ma.masked_invalid(np.ma.asarray(function(image), np.float64))
@@ -74,9 +76,20 @@ def _function_axis(function: Callable[[np.ndarray], np.ndarray]) -> Axis:
         missing = False if stack.missing is None else stack.missing
         return [(plane.filled(0).copy(), np.ma.getmaskarray(plane) | missing) for plane in planes]
 
+    def layers(stack: Stack) -> list[Layer]:
+        by_image = [of_one(stack.part(image)) for image in spans(len(stack.pixels), 1)]
+        by_layer = (zip(*same, strict=True) for same in zip(*by_image, strict=True))
+        return [(np.concatenate(values), np.concatenate(masks)) for values, masks in by_layer]
+
     levels = getattr(function, "levels", None)
     name = getattr(function, "__name__", "function")
-    return Axis(name, layers, halo=None, codes=None if levels is None else np.arange(levels))
+    return Axis(
+        name,
+        layers,
+        halo=None,
+        codes=None if levels is None else np.arange(levels),
+        ignores_gain=levels is not None,
+    )
 
 
 def bin_counts(axes: Sequence[Axis], bins: Bins = None) -> list[int]:
@@ -122,12 +135,12 @@ class Chunk(NamedTuple):
 
 
 def chunks(stack: Stack, axes: Sequence[Axis]) -> list[Chunk]:
-    """Cut a stack into work. A measure that needs whole images gets them one at a time."""
+    """Cut a stack into work. An image stays whole if a measure needs all of it."""
     images, height, width = stack.pixels.shape
     halos = [axis.halo for axis in axes if axis.halo is not None]
     is_local = len(halos) == len(axes)
     if not is_local or height * width <= BLOCK:
-        groups = spans(images, BLOCK // (height * width) if is_local else 1)
+        groups = spans(images, BLOCK // (height * width))
         return [Chunk(group, stack.part(group), slice(0, height), 0) for group in groups]
     strips = tiles((height, width), (max(BLOCK // width, _STRIP_TO_HALO * max(halos)), width), max(halos))
     return [

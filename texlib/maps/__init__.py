@@ -1,1 +1,1 @@
-"""Texture maps of TIFF files that do not fit in memory. Needs the ``dask`` extra."""
+"""Maps of images that do not fit in memory, from file to file."""

@@ -4,26 +4,33 @@ import re
 
 import numpy as np
 
+from .._core.images import ChannelAxis
 from .._core.types import Image
 from .base import Operator, apply
-from .circular import PARTS, circle_operator
+from .circular import PARTS, circle_operator, on_circle
 from .square import MEASURES
 
 
 def lookup(name: str) -> tuple[Operator, ...]:
     """The operators behind a measure's name."""
+    settings = _circle_settings(name)
+    return MEASURES[name.strip().upper()] if settings is None else circle_operator(*settings)
+
+
+def _circle_settings(name: str) -> tuple[str, int, float, str] | None:
+    """The arguments of `circle_operator`, or None for a 3×3 measure."""
     if not isinstance(name, str):
         raise TypeError(f"a measure is named by a string such as 'LBP', not {name!r}")
     if (key := name.strip().upper()) in MEASURES:
-        return MEASURES[key]
+        return None
     match = re.fullmatch(r"(\w+)\((\d+),(\d*\.?\d+)(?:,(\w+))?\)", key.replace(" ", ""))
     if match is None or match[1] not in PARTS:
         choices = ", ".join([*MEASURES, *(f"{part}(points,radius)" for part in PARTS)])
         raise ValueError(f"unknown measure {name!r}; choose from {choices}")
-    return circle_operator(match[1], int(match[2]), float(match[3]), match[4] or "riu2")
+    return match[1], int(match[2]), float(match[3]), match[4] or "riu2"
 
 
-def measure(image: Image, name: str) -> np.ma.MaskedArray:
+def measure(image: Image, name: str, *, channel_axis: ChannelAxis = "auto") -> np.ma.MaskedArray:
     """Compute a texture measure at every pixel.
 
     Parameters
@@ -36,6 +43,10 @@ def measure(image: Image, name: str) -> np.ma.MaskedArray:
         ``SCOV``, ``SAC``, ``SRAC``, ``GMAG`` or ``GDIR`` (Ojala, Pietikäinen and Harwood, 1996). On a circle:
         ``LBP(8,1)``, ``LBP(8,1,u2)``, ``VAR(8,1)``, ``CLBP_S(8,1)``, ``CLBP_M(8,1)``, ``CLBP_C(8,1)`` and the
         mean absolute difference ``MAGNITUDE(8,1)``, with any points and radius; see `circular_lbp`.
+        ``CLBP_M_LOCAL`` and ``CLBP_C_LOCAL`` are the local forms of `completed_lbp`.
+    channel_axis : int, None or "auto"
+        The axis of an image's bands. Each band is taken by itself, and the result keeps that axis. None says
+        that three axes are a stack. By default the shape decides, and one that is ambiguous is refused.
 
     Returns
     -------
@@ -68,4 +79,6 @@ def measure(image: Image, name: str) -> np.ma.MaskedArray:
     >>> print(measure(window, "LBP")[1, 1], measure(window, "C")[1, 1])
     169 4.5
     """
-    return apply(lookup, (name,), image)
+    if (settings := _circle_settings(name)) is None:
+        return apply(lookup, (name,), image, channel_axis)
+    return on_circle(image, channel_axis, *settings)

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from .._core.compute import BLOCK, kernel, spans, threaded
-from .._core.images import Stack, as_stack, is_lazy
+from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
 from .._core.types import Image
 
-Compute = Callable[[np.ndarray, int, np.ndarray], None]
+Compute = Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class Operator:
     footprint: tuple[tuple[int, int], ...]  # the (row, column) offsets that it needs, (0, 0) included
     dtype: Callable[[np.dtype], DTypeLike] = lambda _: np.float64  # of the result, given the image's
     codes: Callable[[], np.ndarray] | None = None  # lists the possible values, if they are labels
+    ignores_gain: bool = False  # its values are the same on any grey scale
+    # A number for each image, from all of that image. ``compute`` gets it for each pixel, as a last argument.
+    threshold: Callable[[Stack], np.ndarray] | None = None
 
     @cached_property
     def margins(self) -> tuple[int, int, int, int]:
@@ -44,10 +47,16 @@ class Operator:
             return
         pixels, flat_values, flat_mask = stack.pixels.ravel(), values.ravel(), mask.ravel()
         before, after = top * width + left, bottom * width + right
+        thresholds = None if self.threshold is None else self.threshold(stack)
 
         def fill_span(span: slice) -> None:
             around = slice(span.start - before, span.stop + after)
-            self.compute(pixels[around], width, flat_values[span])
+            extra = (
+                []
+                if thresholds is None
+                else [thresholds[np.arange(span.start, span.stop) // (height * width)]]
+            )
+            self.compute(pixels[around], width, flat_values[span], *extra)
             flat_mask[span] = False
             if stack.missing is not None:
                 offsets = np.array([before + row * width + column for row, column in self.footprint])
@@ -94,15 +103,18 @@ def _mask_border(values: np.ndarray, mask: np.ndarray, top: int, bottom: int, le
                 values[image, row, column], mask[image, row, column] = 0, True
 
 
-def apply(build: Callable[..., Sequence[Operator]], settings: tuple, image: Image) -> np.ma.MaskedArray:
+def apply(
+    build: Callable[..., Sequence[Operator]], settings: tuple, image: Image | Stack, channel_axis: ChannelAxis
+) -> np.ma.MaskedArray:
     """Run the operators that ``build(*settings)`` gives. Only those two travel to other processes."""
     operators = build(*settings)
     if is_lazy(image):
-        from .._core.lazy import by_pixel
+        from .._core.lazy import by_pixel, grey_stack
 
         halo = max(max(each.margins) for each in operators)
-        return cast(np.ma.MaskedArray, by_pixel(partial(apply, build, settings), image, halo))
-    stack = as_stack(image)
+        grey, like_input = grey_stack(image, channel_axis)
+        return cast(np.ma.MaskedArray, like_input(by_pixel(partial(apply, build, settings), grey, halo)))
+    stack = as_stack(image, channel_axis=channel_axis)
     values, mask = (
         stack.unstack(planes[0] if len(planes) == 1 else planes.transpose(1, 2, 3, 0))
         for planes in run(operators, stack)

@@ -6,24 +6,33 @@ From the image to the code: `_circle` places the samples, `_difference` takes on
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from typing import cast
 
 import numpy as np
 
 from .._core.arguments import choice, whole_number
 from .._core.compute import BLOCK, inline, kernel, spans, threaded
-from .._core.images import as_array, as_stack
+from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
 from .._core.types import Image
-from .base import Operator, apply
+from .base import Operator, apply, run
 
 MAX_RADIUS = 1000
 MAX_LISTED_POINTS = 20  # all 2²⁰ codes can still be listed, to find a histogram's bins
+_AGAINST_MEANS = ("CLBP_M", "CLBP_C")
+_NO_THRESHOLDS = np.empty(0)
 _RUN = 512  # pixels taken round the circle together, in the first-level cache
 _TIE = 1e-12  # a sum this much smaller than its terms is zero but for rounding
+_SAME = 1e-15  # rounding may put the mean of a flat image this far above its one value
 _NEAR_TIE = 1e-6  # the same in float32, with a margin: its four roundings come to 2.4e-7 at most
 
 
 def circular_lbp(
-    image: Image, points: int = 8, radius: float = 1, mapping: str | None = "riu2"
+    image: Image,
+    points: int = 8,
+    radius: float = 1,
+    mapping: str | None = "riu2",
+    *,
+    channel_axis: ChannelAxis = "auto",
 ) -> np.ma.MaskedArray:
     """The local binary pattern of bilinear samples on a circle (Ojala, Pietikäinen and Mäenpää, 2002).
 
@@ -32,7 +41,7 @@ def circular_lbp(
 
     Parameters
     ----------
-    image : as in `measure`
+    image, channel_axis : as in `measure`
     points : int, up to 32
     radius : float, in pixels
     mapping : {"riu2", "u2", "ri", "none", None}
@@ -54,10 +63,12 @@ def circular_lbp(
     >>> print(circular_lbp([[10, 20, 10], [10, 10, 0], [10, 10, 10]], mapping=None)[1, 1])
     126
     """
-    return apply(circle_operator, ("LBP", points, radius, mapping), image)
+    return on_circle(image, channel_axis, "LBP", points, radius, mapping)
 
 
-def local_variance(image: Image, points: int = 8, radius: float = 1) -> np.ma.MaskedArray:
+def local_variance(
+    image: Image, points: int = 8, radius: float = 1, *, channel_axis: ChannelAxis = "auto"
+) -> np.ma.MaskedArray:
     """The variance of the samples of `circular_lbp`, in grey levels squared, in the grey image's shape.
 
     Examples
@@ -65,7 +76,7 @@ def local_variance(image: Image, points: int = 8, radius: float = 1) -> np.ma.Ma
     >>> print(local_variance([[0, 2, 0], [4, 9, 4], [0, 2, 0]], points=4)[1, 1])
     1.0
     """
-    return apply(circle_operator, ("VAR", points, radius), image)
+    return on_circle(image, channel_axis, "VAR", points, radius)
 
 
 def completed_lbp(
@@ -73,17 +84,19 @@ def completed_lbp(
     points: int = 8,
     radius: float = 1,
     mapping: str | None = "riu2",
-    thresholds: str | tuple[float, float] | None = None,
+    thresholds: str | tuple[float, float] | None = "image",
+    *,
+    channel_axis: ChannelAxis = "auto",
 ) -> tuple[np.ma.MaskedArray, ...]:
     """The sign, magnitude and centre codes of completed LBP (Guo, Zhang and Zhang, 2010).
 
     Parameters
     ----------
-    image, points, radius, mapping : as in `circular_lbp`
-    thresholds : None, "image" or (magnitude, grey level)
-        By default a magnitude is compared with the mean magnitude of its own circle, and the centre with the
-        circle's mean, so cropping and tiling change nothing. ``"image"`` is the original definition: the
-        means over the whole input, which is then held in memory.
+    image, points, radius, mapping, channel_axis : as in `circular_lbp`
+    thresholds : "image", "local" or (magnitude, grey level)
+        As published, a magnitude is compared with the mean magnitude over its image, and the centre with the
+        image's mean. Each image of a stack has its own. ``"local"`` uses the means of each circle instead, so
+        that cropping and tiling change nothing, but classifies less well.
 
     Returns
     -------
@@ -96,24 +109,58 @@ def completed_lbp(
 
     Examples
     --------
-    >>> [int(codes[1, 1]) for codes in completed_lbp([[0, 6, 0], [1, 5, 9], [0, 5, 0]], 4, mapping=None)]
-    [11, 5, 0]
+    >>> [int(codes[1, 1]) for codes in completed_lbp([[0, 6, 0], [1, 5, 9], [0, 5, 0]], 4, 1, None, (1, 6))]
+    [11, 7, 0]
     """
-    if isinstance(thresholds, str):
-        choice("thresholds", thresholds, ["image"])
-        image = as_array(image)
-        whole = as_stack(image).floats()
-        magnitude = apply(circle_operator, ("MAGNITUDE", points, radius), image).mean()
-        thresholds = (
-            float(np.ma.filled(magnitude, 0)),
-            float(np.ma.filled(np.ma.masked_invalid(whole).mean(), 0)),
+    if thresholds is None or isinstance(thresholds, str):
+        is_local = choice("thresholds", thresholds or "image", ["image", "local"]) == "local"
+        parts: list[tuple[str, float | None]] = [(f"CLBP_{part}{'_LOCAL' * is_local}", None) for part in "MC"]
+    elif np.shape(thresholds) == (2,):
+        parts = [("CLBP_M", float(thresholds[0])), ("CLBP_C", float(thresholds[1]))]
+    else:
+        raise ValueError(
+            f"thresholds must be 'image', 'local' or (magnitude, grey level), not {thresholds!r}"
         )
-    elif thresholds is not None and np.shape(thresholds) != (2,):
-        raise ValueError(f"thresholds must be None, 'image' or (magnitude, grey level), not {thresholds!r}")
-    levels = (None, None, None) if thresholds is None else (None, *thresholds)
-    parts = zip(("CLBP_S", "CLBP_M", "CLBP_C"), levels, strict=True)
+    source = image if is_lazy(image) else as_stack(image, channel_axis=channel_axis)
     return tuple(
-        apply(circle_operator, (name, points, radius, mapping, level), image) for name, level in parts
+        on_circle(source, channel_axis, name, points, radius, mapping, level)
+        for name, level in [("CLBP_S", None), *parts]
+    )
+
+
+def on_circle(
+    image: Image | Stack,
+    channel_axis: ChannelAxis,
+    name: str,
+    points: int,
+    radius: float,
+    mapping: str | None = None,
+    threshold: float | None = None,
+) -> np.ma.MaskedArray:
+    """Apply `circle_operator`. The blocks of a dask array need their image's mean, found at once."""
+    if not (is_lazy(image) and name in _AGAINST_MEANS and threshold is None):
+        return apply(circle_operator, (name, points, radius, mapping, threshold), image, channel_axis)
+    import dask.array as da
+
+    from .._core.lazy import grey_stack, valid_mean
+
+    grey, like_input = grey_stack(image, channel_axis)
+    if grey.ndim == 3:
+        results = [on_circle(each, None, name, points, radius, mapping) for each in grey]
+        return cast(np.ma.MaskedArray, like_input(da.stack(results)))
+    mean = valid_mean(grey if name == "CLBP_C" else on_circle(grey, None, "MAGNITUDE", points, radius))
+    return on_circle(grey, None, name, points, radius, mapping, mean)
+
+
+def _image_means(name: str, points: int, radius: float, stack: Stack) -> np.ndarray:
+    """The thresholds of completed LBP: each image's mean magnitude, or its mean grey level."""
+    values, missing = stack.pixels, stack.missing
+    if name == "CLBP_M":
+        (values,), (missing,) = run(circle_operator("MAGNITUDE", points, radius), stack)
+    if missing is None:
+        return values.mean(axis=(1, 2), dtype=float)
+    return np.where(missing, 0, values).sum(axis=(1, 2), dtype=float) / np.maximum(
+        (~missing).sum(axis=(1, 2)), 1
     )
 
 
@@ -126,17 +173,18 @@ Circle = tuple[np.ndarray, np.ndarray, int]
 def circle_operator(
     name: str, points: int, radius: float, mapping: str | None = None, threshold: float | None = None
 ) -> tuple[Operator]:
-    """The operator that `PARTS` names. A ``threshold`` replaces the circle's own mean in completed LBP."""
+    """The operator that `PARTS` names. A ``threshold`` replaces the image's mean in completed LBP."""
     points = whole_number("points", points, 1, 32)
     if not 0 < radius <= MAX_RADIUS:
         raise ValueError(f"radius must be above 0 and at most {MAX_RADIUS}, not {radius!r}")
     mapping = choice("mapping", "none" if mapping is None else mapping, MAPPINGS)
     corners, weights = _circle(points, radius)
     top_left = corners.min(axis=(0, 1), initial=0)
-    is_pattern = name in ("LBP", "CLBP_S", "CLBP_M")
-    level = np.nan if threshold is None else float(threshold)
+    is_pattern = name in ("LBP", "CLBP_S", "CLBP_M", "CLBP_M_LOCAL")
 
-    def compute(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    def compute(
+        pixels: np.ndarray, width: int, out: np.ndarray, thresholds: np.ndarray = _NO_THRESHOLDS
+    ) -> None:
         circle = (corners - top_left) @ (width, 1), weights, -int(top_left @ (width, 1))
         halo = pixels.size - out.size
 
@@ -144,19 +192,34 @@ def circle_operator(
             is_narrow = name in ("LBP", "CLBP_S") and pixels.dtype.kind != "f"  # so of 16 bits at most
             values = pixels[part.start : part.stop + halo].astype(np.float32 if is_narrow else np.float64)
             raw = np.zeros(part.stop - part.start, np.uint32 if is_pattern else np.float64)
-            (_narrow_signs if is_narrow else PARTS[name])(values, circle, level, raw)
+            (_narrow_signs if is_narrow else PARTS[name])(values, circle, thresholds[part], raw)
             out[part] = MAPPINGS[mapping](raw, points) if is_pattern else raw
 
         threaded(fill, spans(out.size, max(BLOCK // 2, 2 * halo)))
 
+    def mean(stack: Stack) -> np.ndarray:
+        return (
+            _image_means(name, points, radius, stack)
+            if threshold is None
+            else np.full(len(stack.pixels), threshold)
+        )
+
     footprint = tuple({(0, 0), *map(tuple, corners.reshape(-1, 2).tolist())})
-    if name == "CLBP_C":
-        return (Operator(compute, footprint, lambda _: np.uint8, lambda: np.arange(2)),)
-    if not is_pattern:
+    if name in ("VAR", "MAGNITUDE"):
         return (Operator(compute, footprint),)
-    codes = partial(possible_codes, points, mapping)
-    largest = codes()[-1] if mapping in ("riu2", "u2") else 2**points - 1
-    return (Operator(compute, footprint, lambda _: np.min_scalar_type(largest), codes),)
+    codes = partial(possible_codes, points, mapping) if is_pattern else partial(np.arange, 2)
+    largest = 2**points - 1 if is_pattern and mapping in ("ri", "none") else codes()[-1]
+    limit = mean if name in _AGAINST_MEANS else None
+    return (
+        Operator(
+            compute,
+            footprint,
+            lambda _: np.min_scalar_type(largest),
+            codes,
+            ignores_gain=True,
+            threshold=limit,
+        ),
+    )
 
 
 def _circle(points: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
@@ -199,7 +262,7 @@ def _difference(pixels: np.ndarray, sample: tuple, i: np.uint64) -> tuple[float,
 
 
 @kernel
-def _signs(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> None:
+def _signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
     """LBP = Σ 2ᵖ [d_p ≥ 0]."""
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
@@ -211,7 +274,7 @@ def _signs(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> Non
 
 
 @kernel
-def _narrow_signs(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> None:
+def _narrow_signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
     """`_signs` of whole numbers in float32, twice as many at a time. Near ties are settled in float64."""
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
@@ -273,13 +336,13 @@ def _differences(pixels: np.ndarray, circle: Circle, start: int, count: int) -> 
 
 
 @kernel
-def _magnitudes(pixels: np.ndarray, circle: Circle, threshold: float, out: np.ndarray) -> None:
-    """CLBP_M = Σ 2ᵖ [|d_p| ≥ threshold], or ≥ mean |d| if the threshold is NaN."""
+def _magnitudes(pixels: np.ndarray, circle: Circle, thresholds: np.ndarray, out: np.ndarray) -> None:
+    """CLBP_M = Σ 2ᵖ [|d_p| ≥ threshold], or ≥ mean |d| without thresholds."""
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
         differences, _, limit = _differences(pixels, circle, start, codes.size)
-        if not np.isnan(threshold):
-            limit[:] = threshold
+        if thresholds.size:
+            limit = thresholds[start:]
         for point in range(len(differences)):
             bit = np.uint32(1 << point)
             for i in range(codes.size):
@@ -287,7 +350,7 @@ def _magnitudes(pixels: np.ndarray, circle: Circle, threshold: float, out: np.nd
 
 
 @kernel
-def _variance(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> None:
+def _variance(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
     """VAR = mean (d - mean d)²."""
     for start in range(0, out.size, _RUN):
         result = out[start : start + _RUN]
@@ -298,7 +361,7 @@ def _variance(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> 
 
 
 @kernel
-def _mean_magnitude(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarray) -> None:
+def _mean_magnitude(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
     """MAGNITUDE = mean |d|."""
     for start in range(0, out.size, _RUN):
         result = out[start : start + _RUN]
@@ -308,22 +371,23 @@ def _mean_magnitude(pixels: np.ndarray, circle: Circle, _: float, out: np.ndarra
 
 
 @kernel
-def _centre(pixels: np.ndarray, circle: Circle, threshold: float, out: np.ndarray) -> None:
-    """CLBP_C = [centre ≥ threshold], or ≥ the samples' mean if the threshold is NaN."""
+def _centre(pixels: np.ndarray, circle: Circle, thresholds: np.ndarray, out: np.ndarray) -> None:
+    """CLBP_C = [centre ≥ threshold], or ≥ the samples' mean without thresholds."""
     for start in range(0, out.size, _RUN):
         result, centres = out[start : start + _RUN], pixels[start + circle[2] :]
-        if np.isnan(threshold):
+        if thresholds.size == 0:
             _, mean, magnitude = _differences(pixels, circle, start, result.size)
             for i in range(result.size):
                 result[i] = mean[i] <= _TIE * magnitude[i]
         else:
             for i in range(result.size):
-                result[i] = centres[i] >= threshold
+                result[i] = centres[i] >= thresholds[start + i] - _SAME * abs(thresholds[start + i])
 
 
-PARTS: dict[str, Callable[[np.ndarray, Circle, float, np.ndarray], None]] = {
+PARTS: dict[str, Callable[[np.ndarray, Circle, np.ndarray, np.ndarray], None]] = {
     "LBP": _signs, "VAR": _variance,
     "CLBP_S": _signs, "CLBP_M": _magnitudes, "CLBP_C": _centre, "MAGNITUDE": _mean_magnitude,
+    "CLBP_M_LOCAL": _magnitudes, "CLBP_C_LOCAL": _centre,
 }  # fmt: skip
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._core.arguments import choice
 from .._core.compute import BLOCK, inline, kernel, spans, summing_kernel, threaded
-from .._core.images import Stack, as_array, as_stack
+from .._core.images import ChannelAxis, Stack, as_stack
 from .._core.types import Image
 
 MEAN, DEVIATION = 256.0, 40.0  # those of Ojala, Pietikäinen and Harwood (1996), section 4
@@ -16,7 +16,7 @@ _SLOTS_A_PIXEL = 16.0  # bounds the table of gaps, when one stray value lies ver
 _PLACES = np.sort(np.random.default_rng(0).random(_SAMPLE))
 
 
-def normalize(image: Image, method: str = "dither") -> np.ndarray:
+def normalize(image: Image, method: str = "dither", *, channel_axis: ChannelAxis = "auto") -> np.ndarray:
     """Correct an image to mean 256 and standard deviation 40.
 
     Stretching a digital image stretches the gaps between its grey levels too. A histogram of
@@ -30,6 +30,7 @@ def normalize(image: Image, method: str = "dither") -> np.ndarray:
         ``dither`` spreads each grey level evenly over the gap to its neighbours (±½ for an ordinary
         8-bit image), in the same way on every call. ``paper`` stretches and rounds to whole numbers,
         which reproduces the 1996 tables and their leak. ``linear`` only stretches, and leaks most.
+    channel_axis : as in `measure`
 
     Returns
     -------
@@ -43,13 +44,15 @@ def normalize(image: Image, method: str = "dither") -> np.ndarray:
            [296., 216.]])
     """
     method = choice("method", method, METHODS)
-    image = as_array(image)
-    stack = as_stack(image)
+    stack = as_stack(image, channel_axis=channel_axis)
+    keeps_mask = np.ma.isMaskedArray(image) or (
+        stack.missing is not None and not isinstance(image, np.ndarray)
+    )
     count, size = len(stack.pixels), stack.pixels[0].size
     out = np.empty((count, size))
     threaded(lambda images: _correct(stack.part(images), method, out[images]), spans(count, BLOCK // size))
     result = stack.unstack(out.reshape(stack.pixels.shape))
-    return np.ma.MaskedArray(result, np.isnan(result)) if np.ma.isMaskedArray(image) else result
+    return np.ma.MaskedArray(result, np.isnan(result)) if keeps_mask else result
 
 
 def _correct(stack: Stack, method: str, out: np.ndarray) -> None:

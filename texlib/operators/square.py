@@ -207,8 +207,11 @@ def _square(
     compute: Compute,
     dtype: Callable[[np.dtype], DTypeLike] = lambda _: np.float64,
     codes: Callable[[], np.ndarray] | None = None,
+    ignores_gain: bool = False,
 ) -> tuple[Operator]:
-    return (Operator(compute, tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1)), dtype, codes),)
+    return (
+        Operator(compute, tuple((r, c) for r in (-1, 0, 1) for c in (-1, 0, 1)), dtype, codes, ignores_gain),
+    )
 
 
 def _laws_dtype(dtype: np.dtype) -> str:
@@ -219,7 +222,7 @@ _DIFFERENCES = _difference(0, 1), _difference(1, 0), _difference(1, 1), _differe
 
 # A measure is one operator, or several whose values are pooled in one histogram.
 MEASURES: dict[str, tuple[Operator, ...]] = {
-    "LBP": _square(_lbp, dtype=lambda _: np.uint8, codes=lambda: np.arange(256)),
+    "LBP": _square(_lbp, dtype=lambda _: np.uint8, codes=lambda: np.arange(256), ignores_gain=True),
     "C": _square(_contrast),
     "DIFFX": _DIFFERENCES[:1],
     "DIFFY": _DIFFERENCES[1:2],
@@ -230,8 +233,8 @@ MEASURES: dict[str, tuple[Operator, ...]] = {
     "L3S3": _square(_laws_kernel(L3, S3), dtype=_laws_dtype),
     "S3L3": _square(_laws_kernel(S3, L3), dtype=_laws_dtype),
     "SCOV": _square(_scov),
-    "SAC": _square(_sac),
-    "SRAC": _square(_srac),
+    "SAC": _square(_sac, ignores_gain=True),
+    "SRAC": _square(_srac, ignores_gain=True),
     "GMAG": _square(_gradient_magnitude),
-    "GDIR": _square(_gradient_direction),
+    "GDIR": _square(_gradient_direction, ignores_gain=True),
 }

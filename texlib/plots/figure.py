@@ -17,6 +17,7 @@ from matplotlib.font_manager import get_font_names
 from PIL import Image
 
 from .._core.files.tables import write_csv
+from .._core.files.writing import whole_file
 
 COLOURS = [sns.color_palette("colorblind")[k] for k in (0, 1, 2, 3, 4, 9, 5, 7, 8, 6)]
 MARKERS = "osD^vP<>X*"
@@ -50,7 +51,7 @@ def wrapped(name: object, width: int, lines: int = 2) -> str:
 
 def figures_folder() -> Path:
     """The folder ``TEXLIB_FIGURES`` (default ``build/figures``), made if need be."""
-    folder = Path(os.environ.get("TEXLIB_FIGURES", "build/figures"))
+    folder = Path(os.environ.get("TEXLIB_FIGURES", "build/figures")).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -104,7 +105,8 @@ class Plot(Figure):
         if getattr(images, "missing", ""):
             self.suptitle("Built-in images stand in for missing data", color=COLOURS[3])
         folder = figures_folder()
-        (folder / f"{name}.{self.format.replace('jpeg', 'jpg')}").write_bytes(self.encoded())
+        with whole_file(folder / f"{name}.{self.format.replace('jpeg', 'jpg')}") as partial:
+            partial.write_bytes(self.encoded())
         if self.table is not None:
             write_csv(self.table, folder / f"{name}.csv", digits=4)
         return self

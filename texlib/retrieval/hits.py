@@ -37,7 +37,7 @@ Marked = Hit | StrPath | Iterable[Hit | StrPath]
 
 def absolute(path: StrPath) -> str:
     """One spelling for a file, however its folder was reached."""
-    folder, name = os.path.split(os.path.abspath(path))
+    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
     return str(Path(folder).resolve() / name)
 
 

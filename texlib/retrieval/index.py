@@ -1,5 +1,6 @@
 """Add images to an index, and search it."""
 
+import json
 import os
 import time
 import warnings
@@ -13,8 +14,9 @@ import numpy as np
 from .._core.arguments import choice, is_path, whole_number
 from .._core.files.folders import find_images
 from .._core.files.reading import read_image
-from .._core.images import as_image
+from .._core.images import as_image, as_stack
 from .._core.jobs import for_each
+from .._core.scale import GreyScale, require_scale, scales_of
 from .._core.types import Box, Image, StrPath
 from .feedback import Search
 from .fitting import update_vectors
@@ -53,7 +55,7 @@ class TextureIndex:
         Opened if it exists, and otherwise created. Paths are stored relative to it.
     method : {"embedding", "gmrf"}, optional
         The default uses `TextureEmbedding` on overlapping windows of every size. ``gmrf`` is the retrieval
-        paper's method, and depends on the grey scale. An existing index keeps its own method.
+        paper's method, and takes one grey scale. An existing index keeps its own method.
     **options
         Fixed when the index is created. ``embedding`` takes ``color`` and ``rotation_invariant`` (see
         `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes
@@ -122,6 +124,7 @@ class TextureIndex:
         stored, paths = self._store.entries(), dict.fromkeys(map(absolute, find_images(images)))
         changed = [path for path in paths if path not in stored or stored[path].stamp != _stamp(path)]
         records: list[tuple] = []
+        known = self._grey_scale() if stored else None
         failed, committed = {}, time.monotonic()
         try:
             results = for_each(
@@ -130,8 +133,15 @@ class TextureIndex:
             for result, path in zip(results, changed, strict=True):
                 if isinstance(result, str):
                     failed[path] = result
-                else:
-                    records.append((path, *result))
+                    continue
+                *record, scale = result
+                if scale and not (known or stored):  # the first image sets the index's scale
+                    self._store.put_setting("grey_scale", json.dumps(known := scale))
+                try:
+                    _check_scale(known, scale, path)
+                    records.append((path, *record))
+                except ValueError as error:
+                    failed[path] = str(error)
                 if time.monotonic() - committed > _COMMIT_SECONDS:
                     self._store.put(records)
                     records, committed = [], time.monotonic()
@@ -146,7 +156,7 @@ class TextureIndex:
         """Forget a file, all under a folder, or a list of either, and return how many. No file is touched."""
         stored, ids = self._store.entries(), set[int]()
         for image in [images] if is_path(images) else images:
-            path, folder = absolute(image), os.path.join(Path(image).resolve(), "")
+            path, folder = absolute(image), os.path.join(Path(image).expanduser().resolve(), "")
             found = [path] if path in stored else [other for other in stored if other.startswith(folder)]
             if not found:
                 raise ValueError(f"{path} is not in the index, so nothing was removed")
@@ -166,11 +176,26 @@ class TextureIndex:
         top : int
         """
         area = _crop(as_image(image, self._method.color), box)
+        if scale := _scale_of(area, self._method):
+            _check_scale(self._grey_scale(), scale, "the query")
         table = self._table
         if table is None or table.revision != self._store.get("revision"):
             table = self._table = Table(self._store, self._method, table)
         query = self._method.query(area, table.transform) if table.paths else np.empty(0)
         return Hits(table, Search(query, query, {}, {}), top)
+
+    def _grey_scale(self) -> GreyScale | None:
+        stored = self._store.get("grey_scale")
+        return GreyScale(*json.loads(stored)) if stored else None
+
+
+def _scale_of(image: np.ndarray, method: Method) -> GreyScale | None:
+    return None if method.ignores_gain else scales_of(as_stack(image, one=True))[0]
+
+
+def _check_scale(known: GreyScale | None, scale: GreyScale | None, name: str) -> None:
+    if known and scale:
+        require_scale(known, [scale], lambda _: name, "this index holds")
 
 
 def _stamp(path: str) -> tuple[int, int] | None:
@@ -182,11 +207,11 @@ def _stamp(path: str) -> tuple[int, int] | None:
 
 
 def _read(path: str, method: Method) -> tuple | str:
-    """An image's stamp, shape and data, or why it cannot be added."""
+    """An image's stamp, shape, data and grey scale, or why it cannot be added."""
     stamp = _stamp(path)  # first, so that a file saved again meanwhile is seen as changed
     try:
         image = _crop(read_image(path, color=method.color), None)
-        return stamp, image.shape[:2], method.extract(image)
+        return stamp, image.shape[:2], method.extract(image), _scale_of(image, method)
     except (OSError, ValueError) as error:
         return str(error) if path in str(error) else f"{path}: {error}"
 

@@ -21,6 +21,10 @@ class Method(Protocol):
     def color(self) -> bool:
         """Whether images are read in colour."""
 
+    @property
+    def ignores_gain(self) -> bool:
+        """Whether images on different grey scales can be compared."""
+
     def extract(self, image: np.ndarray) -> bytes:
         """What is stored of an image."""
 

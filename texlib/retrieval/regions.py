@@ -27,7 +27,7 @@ class RegionMethod:
     leftovers: bool = True
     diffusion: str = "seed"
 
-    color = False
+    color = ignores_gain = False
     area: ClassVar[np.dtype] = np.dtype([("box", "<i4", 4), ("vector", "<f8", 14)])
 
     def __post_init__(self) -> None:

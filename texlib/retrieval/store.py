@@ -89,6 +89,10 @@ class Store:
         with self._connect() as db:
             return db.execute("SELECT max(value) FROM settings WHERE name = ?", [name]).fetchone()[0]
 
+    def put_setting(self, name: str, value: str) -> None:
+        with self._change() as db:
+            db.execute("REPLACE INTO settings VALUES (?, ?)", [name, value])
+
     def count(self) -> int:
         with self._connect() as db:
             return int(db.execute("SELECT count(*) FROM images").fetchone()[0])

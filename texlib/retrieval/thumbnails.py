@@ -16,7 +16,8 @@ from PIL import ExifTags, Image, ImageDraw
 from .._core import types
 from .._core.arguments import is_path
 from .._core.compute import threaded
-from .._core.files.reading import read_image, upright
+from .._core.files.reading import read_image
+from .._core.files.source import upright
 from .._core.images import as_image
 
 if TYPE_CHECKING:
@@ -48,7 +49,8 @@ class Thumbnail(NamedTuple):
 def thumbnail(image: types.Image, size: int = SIZE) -> Thumbnail:
     """An upright 8-bit RGB picture of a path or an array, ``size`` pixels on its longer side."""
     if is_path(image):
-        return _from_file(os.fspath(image), size, os.stat(image).st_mtime_ns)
+        path = os.path.expanduser(image)
+        return _from_file(path, size, os.stat(path).st_mtime_ns)
     array = as_image(image)
     step = max(1, max(array.shape[:2]) // (4 * size))
     return _fitted(_eight_bits(array[::step, ::step]), array.shape[:2], size)

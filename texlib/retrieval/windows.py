@@ -36,6 +36,7 @@ class WindowMethod:
     rotation_invariant: bool = False
     cell: int = 32
 
+    ignores_gain = True
     area: ClassVar[np.dtype] = np.dtype([("box", "<i4", 4), ("vector", "i1", DIMENSIONS)])
 
     def __post_init__(self) -> None:

@@ -1,12 +1,14 @@
 """A label for each pixel: check the arguments, then run the steps in order."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from .._core.arguments import whole_number
 from .._core.compute import one_blas_thread
-from .._core.images import as_array, as_stack
+from .._core.images import as_array, as_stack, shape_of
 from .._core.types import Image
 from .boundaries import sharpen
 from .features import cell_numbers, cell_vectors, pixel_codes, ranks, spread
@@ -59,9 +61,9 @@ def segment_with(
 ) -> np.ndarray:
     """`segment` with other settings."""
     count = None if n_segments is None else whole_number("n_segments", n_segments, 1, MAX_SEGMENTS)
+    if math.prod(shape := shape_of(image)) > MAX_PIXELS:
+        raise ValueError(f"segment takes at most {MAX_PIXELS:,} pixels, not {shape}; shrink or crop it")
     array = as_array(image)
-    if np.prod(array.shape[:2]) > MAX_PIXELS:
-        raise ValueError(f"segment takes at most {MAX_PIXELS:,} pixels, not {array.shape}; shrink or crop it")
     stack = as_stack(array, one=True)
     pixels = stack.pixels[0]
     valid = np.ones(pixels.shape, bool) if stack.missing is None else ~stack.missing[0]

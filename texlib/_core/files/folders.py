@@ -5,11 +5,16 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-TIFF_SUFFIXES = {".tif", ".tiff", ".btf", ".tf8"}
-IMAGE_SUFFIXES = TIFF_SUFFIXES | {
+IMAGE_SUFFIXES = {
+    *(".tif", ".tiff", ".btf", ".tf8", ".gtif", ".gtiff", ".geotiff", ".lsm"),
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".gif", ".bmp", ".webp", ".avif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".ras", ".tga"),
     *(".heic", ".heif"),  # unreadable without a Pillow plug-in, but to be reported, not passed over
+}
+# Folders in which systems keep thumbnails, deleted files and old versions, in lower case.
+_SYSTEM_FOLDERS = {
+    *("__macosx", "$recycle.bin", "system volume information", "lost+found"),
+    *("@eadir", "#recycle", "#snapshot", "@__thumb", "@recycle", "@recently-snapshot", "@transcode"),
 }
 
 
@@ -19,7 +24,7 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
     Parameters
     ----------
     source : path or iterable of paths
-        Folders are searched by extension, passing over hidden files and folders.
+        Folders are searched by extension, passing over hidden ones and a system's thumbnails.
         A file named here is kept whatever its extension.
 
     Returns
@@ -35,7 +40,7 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
     """
     found = set()
     for item in [source] if isinstance(source, str | os.PathLike) else source:
-        path = Path(os.path.abspath(item))
+        path = Path(os.path.abspath(os.path.expanduser(item)))
         if not path.exists():
             raise FileNotFoundError(f"no such file or folder: {path}")
         if not path.is_dir():
@@ -46,7 +51,9 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
                 subfolders.clear()
                 continue
             visited.add(real)
-            subfolders[:] = [name for name in sorted(subfolders) if name[0] != "." and name != "__MACOSX"]
+            subfolders[:] = [
+                name for name in sorted(subfolders) if name[0] != "." and name.lower() not in _SYSTEM_FOLDERS
+            ]
             files = (Path(folder, name) for name in names if name[0] != ".")
             found.update(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
     return sorted(found)

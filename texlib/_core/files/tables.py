@@ -4,6 +4,8 @@ import os
 
 import pandas as pd
 
+from .writing import whole_file
+
 
 class TextTable(pd.DataFrame):
     """A DataFrame that stops a notebook from typesetting a name such as ``$a_b$`` as a formula."""
@@ -21,6 +23,7 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
 
     Text that a spreadsheet would run as a formula, such as a class named ``=1+1``, gets a leading
     apostrophe. Non-ASCII text adds the byte order mark that Excel needs. ``digits`` rounds numbers.
+    An earlier file is replaced only by a complete one.
 
     Examples
     --------
@@ -34,8 +37,15 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
     flat = table.reset_index(drop=counts_rows)
     flat = (flat if digits is None else flat.round(digits)).map(_as_text).rename(columns=_as_text)
     text = flat.to_csv(index=False, lineterminator="\n")
-    with open(path, "w", encoding="utf-8" if text.isascii() else "utf-8-sig", newline="") as file:
-        file.write(text)
+    try:
+        content = text.encode("utf-8" if text.isascii() else "utf-8-sig")
+    except UnicodeEncodeError as error:
+        name = text[max(error.start - 30, 0) : error.end + 10]
+        raise ValueError(
+            f"{path} was not written: the name in {name!a} is not UTF-8, so rename that file"
+        ) from None
+    with whole_file(path) as partial:
+        partial.write_bytes(content)
 
 
 def _as_text(cell: object) -> object:

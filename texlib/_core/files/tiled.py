@@ -1,87 +1,55 @@
-"""Read a TIFF block by block."""
+"""Open an image as a dask array."""
 
-import os
+import math
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-import tifffile
 
-from ..types import Pair
-from .folders import TIFF_SUFFIXES
-from .reading import apply_tiff_tags, read_image, tiff_page, upright
+from ..types import StrPath
+from .reading import open_image, read_image
+from .source import Band, Page, is_several
 
 if TYPE_CHECKING:
     import dask.array as da
 
 
-def read_tiled(path: str | os.PathLike, *, page: int = 0, band: int | None = None) -> "da.Array":
-    """Open a TIFF of any size as a dask array of shape (height, width), with the values of `read_image`.
+def read_tiled(path: StrPath, *, page: Page = 0, band: Band = None) -> "da.Array":
+    """Open a TIFF or JPEG 2000 file of any size as a dask array, with the values of `read_image`.
 
-    Other formats cannot be read in parts, and are read whole.
+    Other formats cannot be read in parts, and are read whole. It needs the ``dask`` extra.
 
     Examples
     --------
-    >>> import tempfile
+    >>> import tempfile, tifffile
     >>> tifffile.imwrite(path := Path(tempfile.mkdtemp(), "large.tif"), np.ones((600, 50), np.uint16))
-    >>> read_tiled(path).chunks
-    ((512, 88), (50,))
+    >>> read_tiled(path).shape, read_tiled(path).npartitions
+    ((600, 50), 2)
     """
-    import dask.array as da  # an optional dependency
+    import dask.array as da
 
     from ..lazy import CHUNK
 
-    path = Path(path).absolute()
-    if path.suffix.lower() not in TIFF_SUFFIXES:
-        return da.from_array(read_image(path, page=page, band=band), CHUNK, name=False)
-    with tiff_page(path, page) as stored:
-        shape, orientation = (stored.imagelength, stored.imagewidth), stored.tags.valueof("Orientation", 1)
-        # Blocks hold whole tiles or strips, so none is decoded twice.
-        unit = _segment_shape(stored)
-        sizes = (
-            CHUNK
-            if stored.is_memmappable
-            else [-(-want // n) * n for want, n in zip(CHUNK, unit, strict=True)]
-        )
-        dtype = apply_tiff_tags(np.zeros((1, 1, stored.samplesperpixel), stored.dtype), stored, band).dtype
-    chunks = da.core.normalize_chunks(tuple(sizes), shape)
+    path = Path(path).expanduser().absolute()
+    with open_image(path, page) as source:
+        if source.block is None:
+            return da.from_array(
+                read_image(path, page=page, band=band), (*CHUNK, -1)[: 2 + is_several(band)], name=False
+            )
+        # Chunks hold whole tiles or strips, so none is decoded twice.
+        block = source.block[::-1] if source.orientation > 4 else source.block
+        sizes = [math.ceil(wanted / side) * side for wanted, side in zip(CHUNK, block, strict=True)]
+        corner = source.read(band, window=np.s_[:1, :1])
+        shape = (*source.shape, *corner.shape[2:])
+    chunks = da.core.normalize_chunks((*sizes, *shape[2:]), shape)
     name = f"read-tiled-{da.core.tokenize(path, path.stat().st_mtime_ns, page, band)}"
-    image = da.map_blocks(
-        _read_block, path, page, band, chunks=chunks, meta=np.ma.zeros((0, 0), dtype), name=name
-    )
-    return upright(image, orientation)  # type: ignore[return-value]
+    meta = np.ma.zeros((0,) * len(shape), corner.dtype)
+    return da.map_blocks(partial(_read_chunk, path, page, band), chunks=chunks, meta=meta, name=name)
 
 
-def _read_block(path: Path, page: int, band: int | None, block_info: Any = None) -> np.ma.MaskedArray:
-    rows, columns = (slice(*ends) for ends in block_info[None]["array-location"])
-    with tiff_page(path, page) as stored:
-        if stored.is_memmappable:  # often one strip, which would otherwise be read whole
-            planes = stored.asarray(out="memmap", squeeze=False)[:, 0, rows, columns]
-        else:
-            planes = _decode_segments(stored, rows, columns)
-        samples = np.array(np.moveaxis(planes, 0, -1)).reshape(*planes.shape[1:3], -1)
-        return np.ma.MaskedArray(apply_tiff_tags(samples, stored, band), fill_value=0)
-
-
-def _segment_shape(stored: tifffile.TiffPage) -> Pair:
-    return (
-        (stored.tilelength, stored.tilewidth) if stored.is_tiled else (stored.rowsperstrip, stored.imagewidth)
-    )
-
-
-def _decode_segments(stored: tifffile.TiffPage, rows: slice, columns: slice) -> np.ndarray:
-    """A block of whole tiles or strips, of shape (separate samples, rows, columns, interleaved samples)."""
-    (separate, _, height, _, interleaved), (down, across) = stored.shaped, _segment_shape(stored)
-    numbers = np.arange(len(stored.dataoffsets)).reshape(separate, -(-height // down), -1)
-    wanted = numbers[
-        :, rows.start // down : -(-rows.stop // down), columns.start // across : -(-columns.stop // across)
-    ]
-    shape = separate, rows.stop - rows.start, columns.stop - columns.start, interleaved
-    planes, places = np.full(shape, stored.nodata, stored.dtype), wanted.ravel().tolist()
-    offsets, sizes = ([each[k] for k in places] for each in (stored.dataoffsets, stored.databytecounts))
-    for data, number in stored.parent.filehandle.read_segments(offsets, sizes, indices=places):
-        segment, (plane, _, top, left, _), _ = stored.decode(data, number, jpegtables=stored.jpegtables)
-        if segment is not None:  # a sparse file leaves out tiles of no-data
-            part = planes[plane, top - rows.start :, left - columns.start :][:down, :across]
-            part[:] = segment[0, : part.shape[0], : part.shape[1]]
-    return planes
+def _read_chunk(path: Path, page: Page, band: Band, block_info: dict | None = None) -> np.ma.MaskedArray:
+    assert block_info is not None
+    rows, columns, *_ = (slice(*ends) for ends in block_info[None]["array-location"])
+    with open_image(path, page) as source:
+        return np.ma.MaskedArray(source.read(band, window=(rows, columns)), fill_value=0)

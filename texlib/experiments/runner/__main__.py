@@ -5,10 +5,10 @@ import os
 import shutil
 import sys
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import nbformat
 
+from ..._core.files.writing import scratch_folder
 from . import data, export, findings, notebooks, site
 
 GENERATED = {".csv", ".jpg", ".pdf", ".png", ".svg"}
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
     publish = standard and not notices and (everything or args.publish)
 
     (build / "output").mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix="staging-", dir=build) as temporary:
+    with scratch_folder(build) as temporary:
         results, public = Path(temporary, "build"), Path(temporary, "public")
         for name in results / "figures", results / "notebooks", public / "notebooks":
             name.mkdir(parents=True)

@@ -15,6 +15,7 @@ from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from nbformat import NotebookNode
 
+from ..._core.files.writing import whole_file
 from .export import tidy
 from .findings import headlines, notice_box
 
@@ -84,7 +85,8 @@ class OfflineExporter(HTMLExporter):
         self.folder, notebook = os.path.dirname(source), tidy(notebook)
         notebook.metadata.title = title(notebook) or "Notebook"
         page = self.root / "build" / "html" / address(source)
-        page.write_text(self.from_notebook_node(notebook)[0], encoding="utf-8")
+        with whole_file(page) as partial:
+            partial.write_text(self.from_notebook_node(notebook)[0], encoding="utf-8")
 
 
 def address(source: str) -> str:
@@ -121,7 +123,8 @@ def write(root: Path, ran: list[str]) -> Path:
         documents[source] = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(text)])
         exporter.write(documents[source], source)
     index = root / "build" / "html" / "index.html"
-    index.write_text(_index(notebooks, documents), encoding="utf-8")
+    with whole_file(index) as partial:
+        partial.write_text(_index(notebooks, documents), encoding="utf-8")
     return index
 
 
