@@ -10,7 +10,7 @@ from PIL import Image
 from timing import best, once, patches, photograph
 
 import texlib
-from texlib.experiments import mosaics, set1, set2, workspace
+from texlib.experiments import set1, set2, workspace
 
 
 def peak():
@@ -29,12 +29,6 @@ def single_images():
     yield "Embed one 128² tile", best(partial(model.transform, tiles[:1])), ""
     yield "Embed a 128² tile, in a batch of 256", best(partial(model.transform, tiles)) / len(tiles), ""
     yield "Fit the embedding on 256 tiles", best(partial(model.fit, tiles)), ""
-    images = [image for image, _ in mosaics.builtin([5] * 4).values()]
-    for count, name in (5, "five regions given"), (None, "number not given"):
-        seconds = np.mean([best(partial(texlib.segment, image, count)) for image in images])
-        yield f"Segment a 512² mosaic, {name}", seconds, ""
-    large = images[0].repeat(4, axis=0).repeat(4, axis=1) // 2 + np.tile(images[1], (4, 4)) // 2
-    yield "Segment a 2048² image", once(partial(texlib.segment, large, 5)), peak()
     for method in ("glcm", "gmrf", "psd"):
         seconds = best(partial(texlib.describe, tiles[:22], method))
         yield f"Describe 22 children of 128² by {method}", seconds, ""

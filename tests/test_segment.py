@@ -1,3 +1,4 @@
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -87,6 +88,44 @@ def test_a_masked_frame_is_a_crop():
     assert segment(np.full((9, 9), np.nan)).mask.all()
 
 
+def test_colour_and_bands_tell_regions_of_one_grey_texture_apart():
+    truth, sand = (np.indices((256, 256))[1] >= 101).astype(int), 60 + TEXTURES["sand"][:256, :256, None] / 2
+    colour = (sand * np.array([(1.3, 0.85, 1), (0.7, 1.15, 1)])[truth]).astype(np.uint8)
+    assert accuracy(segment(colour), truth) > 97
+    assert accuracy(segment(sand[..., 0] + 120 * truth), truth) > 97
+    bands = np.stack([filled(0 * truth)] * 4 + [filled(truth)])
+    assert accuracy(segment(bands, 2, channel_axis=0), truth) > 95
+
+
+@pytest.mark.parametrize("depth", [4, 40])
+@pytest.mark.parametrize("quality", [None, 75])
+def test_a_shaded_blank_is_one_region(depth, quality):
+    down, across = np.indices((384, 384)) / 384 - 0.4
+    blank = (220 - depth * (across / 2 + down**2 + across**2)).astype(np.uint8)
+    if quality:
+        Image.fromarray(blank).save(file := io.BytesIO(), "JPEG", quality=quality)
+        blank = np.asarray(Image.open(file))
+    assert not segment(blank).any()
+
+
+@pytest.mark.parametrize("side", [200, 700, 1500])
+def test_the_size_of_the_image_changes_no_region(side):
+    truth = TRUTH[np.ix_(*[np.arange(side) * len(TRUTH) // side] * 2)]
+    weights = [{(0, 1): 0.45}, {(1, 0): 0.45}, {(1, 1): 0.45}, {(0, 1): 0.24, (1, 0): 0.24}]
+    labels = segment(np.choose(truth, [datasets.gmrf(side, each, k) for k, each in enumerate(weights)]))
+    assert labels.max() == 3
+    assert accuracy(labels, truth) > 96
+
+
+def test_region_criteria_of_a_worked_example():
+    truth, labels = (
+        np.repeat([[0, 1, 2, 3]], [10, 20, 30, 40], 1),
+        np.repeat([[0, 1, 2, 3]], [30, 30, 20, 20], 1),
+    )
+    found = score(labels, truth)
+    assert [found[name] for name in ("accuracy", "correct", "over", "under")] == [70, 30, 40, 30]
+
+
 def test_marks_name_the_regions():
     names = np.array([0, 40, 7, 1000, 2])
     marks = names[scribbles(TRUTH)]
@@ -127,7 +166,7 @@ def test_tiny_and_constant_images(shape):
         ({"marks": TRUTH.astype(int) - 1}, ValueError, "unmarked"),
         ({"marks": TRUTH, "n_segments": 2}, ValueError, "3 different labels"),
         ({"image": np.zeros((2, 9, 9))}, ValueError, "one grey or colour image"),
-        ({"image": np.broadcast_to(0.0, (10**5, 10**5))}, ValueError, "at most 16,777,216 pixels"),
+        ({"image": np.broadcast_to(0.0, (10**5, 10**5))}, ValueError, "at most 268,435,456 pixels"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, message):

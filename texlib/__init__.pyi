@@ -6,10 +6,12 @@ from ._core.files.tables import write_csv as write_csv
 from ._core.files.tiled import read_tiled as read_tiled
 from ._core.types import Box as Box
 from ._core.types import Image as Image
+from .classification.classifier import TextureClassifier as TextureClassifier
+from .classification.ranking import compare_features as compare_features
+from .classification.result import Comparison as Comparison
 from .classifiers import GNeighborsClassifier as GNeighborsClassifier
 from .classifiers import KullbackClassifier as KullbackClassifier
-from .comparison.ranking import compare_features as compare_features
-from .comparison.result import Comparison as Comparison
+from .defects.detector import DefectDetector as DefectDetector
 from .descriptors import describe as describe
 from .descriptors import feature_names as feature_names
 from .descriptors.levels import grey_range as grey_range
@@ -21,6 +23,7 @@ from .histograms.divergences import kullback as kullback
 from .histograms.features import FEATURE_PAIRS as FEATURE_PAIRS
 from .histograms.features import SINGLE_FEATURES as SINGLE_FEATURES
 from .histograms.features import Feature as Feature
+from .maps.regions import describe_regions as describe_regions
 from .maps.writing import map_texture as map_texture
 from .operators import measure as measure
 from .operators.circular import circular_lbp as circular_lbp
@@ -34,7 +37,7 @@ from .retrieval.index import TextureIndex as TextureIndex
 from .retrieval.panel import SearchPanel as SearchPanel
 from .segmentation.growing import Regions as Regions
 from .segmentation.growing import grow_regions as grow_regions
-from .segmentation.pixels import segment as segment
+from .segmentation.segment import segment as segment
 from .vectors import TextureDescriptor as TextureDescriptor
 
 __version__: str

@@ -17,7 +17,7 @@ from ._core.estimators import ImageTransformer
 from ._core.images import ChannelAxis, Collection, batches, load_batch
 from ._core.scale import require_fitted_scale
 from ._core.types import Pair, Size
-from .descriptors import METHODS, describe, feature_names, option_names
+from .descriptors import METHODS, describe, feature_names, needs_range, option_names
 from .descriptors.levels import scale_and_range
 from .embedding.estimator import TextureEmbedding
 from .histograms import TextureHistogram
@@ -90,7 +90,7 @@ class TextureDescriptor(ImageTransformer):
         given = {name: getattr(self, name, None) for name in option_names(method)}
         self.options_: dict = {k: v for k, v in given.items() if v is not None} | dict(self.options or {})
         self.grey_scale_, levels = scale_and_range(images)
-        if method == "glcm" and self.options_.get("range") is None:
+        if needs_range(method, self.options_):
             self.options_["range"] = levels
         self.from_all_corners_ = True
 

@@ -2,7 +2,7 @@
 
 Each set is a file in ``checksums/``. A line ``@ address [checksum]`` says where the files listed below it
 come from: one by one if the address holds ``{file}``, and otherwise from an archive with that checksum.
-The other lines are ``file [checksum]``.
+The other lines are ``file [checksum]``. A second checksum is that of the same image saved again as grey.
 """
 
 import re
@@ -67,7 +67,8 @@ def _read(name: str) -> list[Entry]:
         if line.startswith("@ "):
             source = Download(re.split("[/=]", item)[-1], item, checksum or None)
         elif "{file}" in source.address:
-            found.append(Entry(item, checksum, Download(item, source.address.format(file=item), checksum)))
+            download = Download(item, source.address.format(file=item), checksum.partition(" ")[0])
+            found.append(Entry(item, checksum, download))
         else:
             found.append(Entry(item, checksum or None, source))
     return found

@@ -88,7 +88,9 @@ def changed(name: str, stems: Iterable[str] | None = None) -> list[str]:
     checksums |= {entry.file: entry.checksum for entry in wanted}
     on_disk = {file: checksum for file, checksum in checksums.items() if (folder / file).is_file()}
     return [
-        file for file, checksum in on_disk.items() if not pooch.hashes.hash_matches(folder / file, checksum)
+        file
+        for file, known in on_disk.items()
+        if known and not any(pooch.hashes.hash_matches(folder / file, checksum) for checksum in known.split())
     ]
 
 

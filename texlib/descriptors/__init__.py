@@ -15,13 +15,19 @@ from .._core.images import batches as batches
 from .._core.images import load_batch as load_batch
 from .._core.types import Image, Pair, Size
 from .._core.types import Images as Images
+from . import haralick as haralick
 from .base import Descriptor, run
 from .glcm import glcm
 from .gmrf import gmrf
 from .levels import grey_range, range_of_stack
 from .psd import psd
 
-METHODS: dict[str, Callable[..., Descriptor]] = {"gmrf": gmrf, "glcm": glcm, "psd": psd}
+METHODS: dict[str, Callable[..., Descriptor]] = {
+    "gmrf": gmrf,
+    "glcm": glcm,
+    "psd": psd,
+    "haralick": haralick.haralick,
+}
 
 
 class Options(TypedDict, total=False):
@@ -40,7 +46,12 @@ def option_names(method: str) -> list[str]:
     return list(inspect.signature(METHODS[method]).parameters)
 
 
-def _descriptor(method: str, options: Mapping[str, object]) -> Descriptor:
+def needs_range(method: str | None, options: Mapping[str, object]) -> bool:
+    """Whether the method works on grey levels, and has not been told what they cover."""
+    return method is not None and "range" in option_names(method) and options.get("range") is None
+
+
+def descriptor_for(method: str, options: Mapping[str, object]) -> Descriptor:
     method = choice("method", method, METHODS)
     if unknown := set(options) - set(known := option_names(method)):
         raise TypeError(f"{method} has no option {unknown.pop()!r}; it takes {', '.join(known)}")
@@ -63,7 +74,7 @@ def describe(
     ----------
     image : array of shape (height, width), colour image, stack or path
         A dask array gives a dask array, with the same values.
-    method : {"gmrf", "glcm", "psd"}
+    method : {"gmrf", "glcm", "haralick", "psd"}
         See the notes.
     window, step : int or (height, width), in pixels
         ``step=1`` gives a map with a value for each position of the window.
@@ -71,7 +82,7 @@ def describe(
         A window with a smaller share of valid pixels gives NaN.
     channel_axis : as in `measure`
     **options
-        ``glcm`` takes ``levels`` (32), the grey ``range`` that they cover (default `grey_range` of this
+        ``glcm`` and ``haralick`` take ``levels`` (32), the grey ``range`` covered (by default that of this
         image or stack; state it to compare separate calls), ``offsets`` as (row, column) pairs (four
         directions at distance 1) and ``average`` (True; False keeps them apart).
         ``gmrf`` takes ``model``, "sar" or "third-order". ``psd`` takes ``segment`` (16 pixels).
@@ -91,6 +102,9 @@ def describe(
     - idm = Σ p / (1 + (i - j)²)
     - entropy = -Σ p log₂ p
 
+    ``haralick`` adds his other eight, at a higher cost for overlapping windows: the variance of i; the mean,
+    variance and entropy of i + j; the variance and entropy of |i - j|; and both measures of information.
+
     ``gmrf`` (after Khotanzad, 1987): least squares of each pixel on the sums of its opposite neighbours, with
     the window's mean removed. There are two weights and the residual variance for the axial pairs, the same
     for the diagonal pairs, and one weight for a circle of radius 1.
@@ -107,11 +121,11 @@ def describe(
     method, window, step = choice("method", method, METHODS), pair("window", window), pair("step", step)
     if not 0 <= min_valid <= 1:
         raise ValueError(f"min_valid must be between 0 and 1, not {min_valid!r}")
-    descriptor = _descriptor(method, options)
+    descriptor = descriptor_for(method, options)
     if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
         raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
     each = partial(describe, method=method, window=window, step=step, min_valid=min_valid)
-    needs_range = method == "glcm" and options.get("range") is None
+    lacks_range = needs_range(method, options)
     has_bands = channel_axis not in ("auto", None)
 
     if is_lazy(image):
@@ -122,7 +136,7 @@ def describe(
         grey, like_input = lazy.grey_stack(image, channel_axis)
         if has_bands:
             return cast(np.ndarray, like_input(da.stack([each(band, **options) for band in grey])))
-        if needs_range:
+        if lacks_range:
             options["range"] = range_of_stack(grey)
         return cast(
             np.ndarray, lazy.by_window(partial(each, **options), grey, window, step, len(descriptor.names))
@@ -131,12 +145,12 @@ def describe(
     if isinstance(image, list) and len({getattr(part, "dtype", None) for part in image}) > 1:
         grey_range(image)  # refuses a mixture of scales, which stacking would hide
     stack = as_stack(image, channel_axis=channel_axis)
-    if needs_range and has_bands:  # each band has a scale of its own
+    if lacks_range and has_bands:  # each band has a scale of its own
         return stack.unstack(
             np.concatenate([each(stack.part(k), **options) for k in spans(len(stack.pixels), 1)])
         )
-    if needs_range:
-        descriptor = _descriptor(method, {**options, "range": range_of_stack(stack)})
+    if lacks_range:
+        descriptor = descriptor_for(method, {**options, "range": range_of_stack(stack)})
     return stack.unstack(run(descriptor, stack, window, step, min_valid))
 
 
@@ -148,4 +162,4 @@ def feature_names(method: str, **options: Unpack[Options]) -> list[str]:
     >>> feature_names("glcm")
     ['asm', 'contrast', 'correlation', 'idm', 'entropy']
     """
-    return list(_descriptor(method, {k: v for k, v in options.items() if k != "min_valid"}).names)
+    return list(descriptor_for(method, {k: v for k, v in options.items() if k != "min_valid"}).names)

@@ -25,6 +25,7 @@ from .._core.types import Pair
 from .base import Descriptor
 
 NAMES = ("asm", "contrast", "correlation", "idm", "entropy")
+OFFSETS = ((0, 1), (-1, 1), (-1, 0), (-1, -1))
 MAX_LEVELS = 4096
 _FIXED_POINT_BITS = 57  # of an int64's 63, which leaves room for the factor log₂ c
 _CELLS_A_PAIR = 8  # clearing this many cells costs about as much as removing one pair
@@ -68,7 +69,7 @@ class PairTotals(NamedTuple):
 def glcm(
     levels: int = 32,
     range: Sequence[float] = (0, 256),
-    offsets: Sequence[Pair] = ((0, 1), (-1, 1), (-1, 0), (-1, -1)),
+    offsets: Sequence[Pair] = OFFSETS,
     average: bool = True,
 ) -> Descriptor:
     levels = whole_number("levels", levels, 2, MAX_LEVELS)
@@ -82,10 +83,9 @@ def glcm(
         or not steps.any(axis=1).all()
     ):
         raise ValueError(f"offsets must be (row, column) pairs of whole numbers, not (0, 0); got {offsets!r}")
-    names = NAMES if average else tuple(f"{name}({r},{c})" for r, c in steps.tolist() for name in NAMES)
 
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
-        grey = _levels(pixels, float(range[0]), float(range[1]), levels)
+        grey = quantised(pixels, float(range[0]), float(range[1]), levels)
         tables = _fixed_point_tables(window[0] * window[1], levels)
         totals = np.zeros((1 if average else len(steps), *out.shape[:3], len(NAMES)))
         directions = np.zeros(totals.shape[:-1], np.int16)
@@ -104,7 +104,13 @@ def glcm(
         out[:] = totals[0] if average else np.concatenate(totals, axis=-1)
 
     down, across = np.abs(steps).max(axis=0).tolist()
-    return Descriptor(names, compute, (down + 1, across + 1))
+    return Descriptor(names_by_offset(NAMES, offsets, average), compute, (down + 1, across + 1))
+
+
+def names_by_offset(names: tuple[str, ...], offsets: Sequence[Pair], average: bool) -> tuple[str, ...]:
+    return (
+        names if average else tuple(f"{name}({r},{c})" for r, c in np.atleast_2d(offsets) for name in names)
+    )
 
 
 @lru_cache(4)
@@ -116,7 +122,7 @@ def _fixed_point_tables(pairs: int, levels: int) -> Tables:
 
 
 @kernel
-def _levels(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndarray:
+def quantised(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndarray:
     """Transposed, since windows gain and lose columns. Missing pixels are -1."""
     out = np.empty((pixels.shape[0], pixels.shape[2], pixels.shape[1]), np.int16)
     line = np.empty(pixels.shape[2], np.int16)

@@ -1,6 +1,5 @@
 """Count the embedding's codes in the cells of an image, and turn counts into vectors."""
 
-import itertools
 from functools import cache
 
 import numpy as np
@@ -59,7 +58,7 @@ def quadrant_counts(image: np.ndarray, color: bool, mend: bool = True) -> np.nda
 
 
 def _codes(image: np.ndarray, grey: np.ndarray, color: bool) -> np.ndarray:
-    codes = patterns.grey_codes(grey)
+    codes = patterns.grey_codes(grey)[0][: patterns.GREY_PLANES]
     if not color:
         return codes
     rgb = np.asarray(image[..., :3], np.float32) if image.ndim == 3 else np.ones((*grey.shape, 3), np.float32)
@@ -80,12 +79,12 @@ def _grid_lines(cells: np.ndarray, place: slice) -> np.ndarray:
 
 def roots(counts: np.ndarray, color: bool, rotation_invariant: bool) -> np.ndarray:
     """Square roots of each histogram's shares, which makes their noise about equal. Any leading shape."""
-    flat = _root_shares(counts.reshape(-1, counts.shape[-1]).astype(np.float32), edges(color))
-    return (_without_rotation(flat, color) if rotation_invariant else flat).reshape(counts.shape)
+    flat = root_shares(counts.reshape(-1, counts.shape[-1]).astype(np.float32), edges(color))
+    return (without_rotation(flat, color) if rotation_invariant else flat).reshape(counts.shape)
 
 
 @summing_kernel
-def _root_shares(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def root_shares(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """√(count / the total of its histogram), in place."""
     for row in range(len(counts)):
         for histogram in range(len(edges) - 1):
@@ -102,15 +101,25 @@ def _root_shares(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _without_rotation(vectors: np.ndarray, color: bool) -> np.ndarray:
+def without_rotation(vectors: np.ndarray, color: bool) -> np.ndarray:
     """Replace each arc's eight rotations by the magnitudes of their Fourier transform, in place."""
+    for first in _arc_starts(color):
+        arcs = vectors[:, first : first + 7 * 8]
+        arcs[:] = np.abs(np.fft.fft(arcs.reshape(-1, 7, 8), norm="ortho")).reshape(arcs.shape)
+    return vectors
+
+
+def repeated_without_rotation() -> np.ndarray:
+    """The columns of `without_rotation` that only mirror others: frequencies 5 to 7 of eight."""
+    return np.add.outer(_arc_starts(False), np.flatnonzero(np.arange(7 * 8) % 8 > 4)).ravel()
+
+
+@cache
+def _arc_starts(color: bool) -> list[int]:
+    """Where the 7 × 8 arcs begin, after "none" and "all", for each radius and strength."""
     starts = [
         start
         for (family, _), start in zip(histograms(color), edges(color), strict=False)
         if family == "signs"
     ]
-    for start, strength in itertools.product(starts, range(2)):
-        first = start + strength * patterns.PATTERNS + 2  # after "none" and "all"
-        arcs = vectors[:, first : first + 7 * 8]
-        arcs[:] = np.abs(np.fft.fft(arcs.reshape(-1, 7, 8), norm="ortho")).reshape(arcs.shape)
-    return vectors
+    return [start + strength * patterns.PATTERNS + 2 for start in starts for strength in range(2)]

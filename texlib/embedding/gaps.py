@@ -7,7 +7,7 @@ from .._core.images import Stack
 from .._core.ranges import robust_range, sample_pixels
 
 _SAMPLE = 4096  # pixels that are enough to find the bulk of the values
-_STRAY = 8  # a value this many ranges outside that bulk is a hot pixel or an undeclared no-data value
+STRAY = 8  # a value this many ranges outside that bulk is a hot pixel or an undeclared no-data value
 _SURROUNDED = 4  # valid neighbours that a gap needs. Along the edge of a masked area there are three
 _PASSES = 3
 
@@ -17,7 +17,7 @@ def plausible_values(stack: Stack) -> tuple[float, float] | None:
     if stack.pixels.dtype == np.uint8:
         return None
     low, high = robust_range(sample_pixels(stack, _SAMPLE))
-    low, high = low - _STRAY * (high - low), high + _STRAY * (high - low)
+    low, high = low - STRAY * (high - low), high + STRAY * (high - low)
     is_clean = (
         stack.missing is None and low <= float(stack.pixels.min()) and float(stack.pixels.max()) <= high
     )

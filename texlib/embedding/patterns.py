@@ -38,9 +38,12 @@ def _arc(length: int, start: int) -> int:
 # The 58 uniform patterns: none, all, then eight rotations of each length. The rest share the next code.
 _ARCS = [0, 255, *(_arc(length, start) for length in range(1, 8) for start in range(8))]
 PATTERNS, _ARC_LENGTHS, _RANKS = len(_ARCS) + 1, 10, len(_LEVEL_CUTS) + 1
-_UNIFORM = np.array([_ARCS.index(code) if code in _ARCS else len(_ARCS) for code in range(256)], np.uint8)
-_ARC_LENGTH = np.array([code.bit_count() if code in _ARCS else 9 for code in range(256)], np.uint8)
 _FLAT_SIGN, _FLAT_SHAPE = 2 * PATTERNS, _ARC_LENGTHS * _RANKS
+_UNIFORM = np.array([_ARCS.index(code) if code in _ARCS else len(_ARCS) for code in range(256)])
+_ARC_SHAPE = _RANKS * np.array([code.bit_count() if code in _ARCS else 9 for code in range(256)])
+# Codes by strength (flat, weak, strong, missing) and pattern. A shape's level is added afterwards.
+_SIGNS = np.array(np.broadcast_arrays(_FLAT_SIGN, _UNIFORM, PATTERNS + _UNIFORM, MISSING), np.uint8)
+_SHAPES = np.array(np.broadcast_arrays(_FLAT_SHAPE, _ARC_SHAPE, _ARC_SHAPE, MISSING), np.uint8)
 
 BINS = {
     "signs": _FLAT_SIGN + 1,  # pattern × weak or strong, and one for flat places
@@ -51,12 +54,17 @@ BINS = {
 GREY_PLANES = 10  # three histograms at each radius, but only the signs at the last
 
 
-@kernel
-def grey_codes(pixels: np.ndarray) -> np.ndarray:
-    """Shape (`GREY_PLANES`, height, at least width), from float64 pixels with NaN for missing ones.
+def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Codes, contrast and average contrast, from float64 pixels with NaN for missing ones.
 
-    Rows are laid end to end with NaN between them, so borders and masks are one case and every loop is flat.
+    There are three planes of codes for each of the first ``scales`` radii. All are wider than the image.
     """
+    return _measure(np.ascontiguousarray(pixels), scales)
+
+
+@kernel
+def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows are laid end to end with NaN between them, so borders and masks are one case, in flat loops."""
     height, width = pixels.shape
     stride = (width + _GUTTER + 15) // 16 * 16  # whole cache lines
     margin, size = _margin(stride), height * stride
@@ -83,10 +91,15 @@ def grey_codes(pixels: np.ndarray) -> np.ndarray:
     for step in (4, 8, 16):
         _blur(average, step, stride, scratch, average)
 
-    codes = np.empty((SCALES, 3, size), np.uint8)
-    for scale in range(SCALES):
+    codes = np.empty((scales, 3, size), np.uint8)
+    for scale in range(scales):
         _classify(blurred[scale], blurred[SCALES], average, 1 << scale, stride, codes[scale])
-    return codes.reshape(-1, height, stride)[:GREY_PLANES]
+    inner = planes[-2:, margin : margin + size]
+    return (
+        codes.reshape(-1, height, stride),
+        inner[0].copy().reshape(height, -1),
+        inner[1].copy().reshape(height, -1),
+    )
 
 
 @inline
@@ -147,20 +160,20 @@ def _contrast(plane: np.ndarray, radius: int, stride: int, out: np.ndarray) -> N
 
 
 @inline
-def _pattern(differences: tuple, threshold: np.float32) -> int:
-    """Σ 2ᵏ [difference k ≥ threshold]."""
-    code = 0
+def _pattern(differences: tuple, threshold: np.float32) -> np.int32:
+    """Σ 2ᵏ [difference k ≥ threshold]. Sums are kept to 32 bits, so that eight fit in a vector."""
+    code = np.int32(0)
     for k in range(8):
-        code |= (differences[k] >= threshold) << k
+        code = np.int32(code | (np.int32(1 << k) if differences[k] >= threshold else np.int32(0)))
     return code
 
 
 @inline
-def _rank(value: np.float32, cuts: tuple, unit: np.float32) -> int:
+def _rank(value: np.float32, cuts: tuple, unit: np.float32) -> np.int32:
     """How many cuts lie below value / unit."""
-    rank = 0
+    rank = np.int32(0)
     for k in range(_RANKS - 1):
-        rank += 1 if value > np.float32(cuts[k]) * unit else 0
+        rank = np.int32(rank + np.int32(value > np.float32(cuts[k]) * unit))
     return rank
 
 
@@ -170,25 +183,28 @@ def _classify(
 ) -> None:
     """Fill the three planes of `BINS`. Measuring vectorises and looking up does not, so each has its loop."""
     measured = np.empty((4, _RUN), np.uint8)  # one array, so the compiler knows that its rows do not overlap
-    patterns, levels, contrasts, strengths = measured[0], measured[1], measured[2], measured[3]
+    patterns, strengths, shape_levels, contrast_levels = measured[0], measured[1], measured[2], measured[3]
     for start in range(0, codes.shape[1], _RUN):
         first, count = _margin(stride) + start, min(_RUN, codes.shape[1] - start)
         units, greys, backs = average[first:], plane[first:], backdrop[first:]
         for i in range(min(count, _RUN)):
             differences, contrast = _circle(plane, first + i, radius, stride)
             unit = units[i]
+            level, is_missing = _rank(greys[i] - backs[i], _LEVEL_CUTS, unit), np.isnan(contrast + unit)
+            is_textured, is_strong = (
+                contrast > np.float32(_FLAT) * unit,
+                contrast > np.float32(_STRONG) * unit,
+            )
             patterns[i] = _pattern(differences, np.float32(-_TIE) * unit)
-            levels[i] = _rank(greys[i] - backs[i], _LEVEL_CUTS, unit)
-            contrasts[i] = MISSING if np.isnan(contrast + unit) else _rank(contrast, _CONTRAST_CUTS, unit)
-            strengths[i] = (contrast > np.float32(_FLAT) * unit) + (contrast > np.float32(_STRONG) * unit)
+            strengths[i] = np.int32(is_textured) + np.int32(is_strong) + 3 * np.int32(is_missing)
+            shape_levels[i] = level if is_textured else np.int32(0)
+            contrast_level = np.int32(_RANKS * _rank(contrast, _CONTRAST_CUTS, unit) + level)
+            contrast_levels[i] = np.int32(MISSING) if is_missing else contrast_level
         sign_codes, level_codes, shape_codes = codes[0, start:], codes[1, start:], codes[2, start:]
         for i in range(count):
-            pattern, level, rank, strength = patterns[i], levels[i], contrasts[i], strengths[i]
-            sign = _UNIFORM[pattern] + PATTERNS * (strength - 1) if strength else _FLAT_SIGN
-            shape = _RANKS * _ARC_LENGTH[pattern] + level if strength else _FLAT_SHAPE
-            sign_codes[i], level_codes[i], shape_codes[i] = (
-                (MISSING, MISSING, MISSING) if rank == MISSING else (sign, _RANKS * rank + level, shape)
-            )
+            sign_codes[i] = _SIGNS[strengths[i], patterns[i]]
+            shape_codes[i] = _SHAPES[strengths[i], patterns[i]] + shape_levels[i]
+            level_codes[i] = contrast_levels[i]
 
 
 @kernel

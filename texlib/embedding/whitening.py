@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy import linalg
+from sklearn.utils.extmath import randomized_svd
 
 from .._core.compute import one_blas_thread
 from .._core.neighbours import nearest
 
 DIMENSIONS = 96
+_SMALL = 400  # up to this size, finding all of a matrix's eigenvectors is quicker than finding a few
 FIT_SAMPLES = 4000  # more add little, so fitting takes bounded time and memory
 # Chosen on the development halves of the data sets (docs/methods.md).
 _SHRINKAGE = 0.2  # equal variance added in all directions, relative to the mean within a texture
@@ -22,8 +24,11 @@ class Projection(NamedTuple):
     mean: np.ndarray  # (bins,)
     axes: np.ndarray  # (bins, dimensions)
 
+    def apply(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self.mean) @ self.axes
+
     def __call__(self, vectors: np.ndarray) -> np.ndarray:
-        return unit((vectors - self.mean) @ self.axes)
+        return unit(self.apply(vectors))
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -69,8 +74,31 @@ def scatter(rows: np.ndarray) -> np.ndarray:
 def discriminant_axes(between: np.ndarray, within: np.ndarray, count: int) -> np.ndarray:
     """Columns v with the largest vᵀ between v, scaled so that vᵀ within v = 1 (Fisher, 1936)."""
     bins = len(between)
-    axes = eigh(between, within, subset_by_index=(max(bins - count, 0), bins - 1))[1]
+    axes = linalg.eigh(between, within, subset_by_index=(max(bins - count, 0), bins - 1))[1]
     return np.ascontiguousarray(axes[:, ::-1], np.float32)
+
+
+def whitened_axes(centred: np.ndarray, residuals: np.ndarray, shrinkage: float, count: int) -> np.ndarray:
+    """Up to ``count`` principal axes of ``centred`` in the metric (residualsᵀ residuals + shrinkage)⁻¹."""
+    if len(residuals) < residuals.shape[1]:  # Woodbury's identity gives the same from a smaller matrix
+        inner = linalg.cho_factor(scatter(residuals.T) + shrinkage * np.eye(len(residuals)))
+        solved = (
+            centred.T - residuals.T @ linalg.cho_solve(inner, residuals @ centred.T).astype(np.float32)
+        ) / shrinkage
+    else:
+        within = residuals.T @ residuals + np.float32(shrinkage) * np.eye(
+            residuals.shape[1], dtype=np.float32
+        )
+        solved = linalg.cho_solve(
+            linalg.cho_factor(within, check_finite=False), centred.T, check_finite=False
+        )
+    products = centred @ solved
+    if len(products) > max(2 * count, _SMALL):
+        directions, variances, _ = randomized_svd(products, count, n_iter=1, random_state=0)
+    else:
+        variances, directions = (each[..., ::-1][..., :count] for each in np.linalg.eigh(products))
+    kept = variances > max(1e-5 * variances[0], 1e-12)
+    return (solved @ (directions[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
 
 
 def _even_scatter(rows: np.ndarray) -> np.ndarray:

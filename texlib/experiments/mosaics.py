@@ -11,25 +11,14 @@ from scipy.optimize import linear_sum_assignment
 from .. import datasets
 from .._core.compute import threaded
 from ..segmentation.growing import grow_regions
-from ..segmentation.merging import Recipe
-from ..segmentation.pixels import segment_with
 from .sources import ImageSet, NamedImages, real_or_builtin
 
 # The authors' label maps for Outex mosaics 000 to 049 (Mevenkamp and Berkels, WACV 2016), by `score`.
 REFERENCES = {"FSEG* (factorisation)": 89.0, "PCA-MS (Mumford-Shah)": 89.4}
 
-Key = TypeVar("Key")
+_AGREEMENT = 0.75  # the overlap at which two regions are the same, as in the Prague benchmark
 
-ABLATIONS = {
-    "everything": Recipe(),
-    "radius 1 only": Recipe(radii=(1,)),
-    "no brightness or contrast": Recipe(brightness=False),
-    "no spare clusters to merge": Recipe(spare=0),
-    "no test for a sudden step": Recipe(sharpness=0),
-    "no cost for winding boundaries": Recipe(winding=0),
-    "no moving of cells": Recipe(rounds=0),
-    "no pixel step": Recipe(sharpen=False),
-}
+Key = TypeVar("Key")
 
 
 def generated(textures: ImageSet, counts: Iterable[int], seed: int = 0) -> ImageSet:
@@ -59,6 +48,19 @@ def outex(count: int = 50) -> ImageSet:
     return real_or_builtin("Outex mosaics", real, lambda: builtin([5] * min(count, 10)))
 
 
+def prague(count: int = 10) -> ImageSet:
+    """Up to ten grey mosaics of the Prague benchmark, of 3 to 11 regions, as in `generated`."""
+
+    def real() -> NamedImages:
+        mosaics = {}
+        for k in range(1, 20, 2)[:count]:
+            image, truth = datasets.load("prague", [f"tm{k}_1_1", f"gt{k}_1"]).values()
+            mosaics[f"tm{k}"] = np.stack([image, np.unique(truth, return_inverse=True)[1].astype(np.uint8)])
+        return mosaics
+
+    return real_or_builtin("Prague mosaics", real, lambda: builtin(range(3, 3 + min(count, 5)), seed=50))
+
+
 def texel_labels(image: np.ndarray, **options: Any) -> np.ndarray:
     """`grow_regions`, with each pixel given the label of the texel whose centre is nearest."""
     labels = grow_regions(image, **options).labels
@@ -67,15 +69,6 @@ def texel_labels(image: np.ndarray, **options: Any) -> np.ndarray:
         for n, last in zip(image.shape, labels.shape, strict=True)
     )
     return labels[np.ix_(rows, columns)]
-
-
-def ablated() -> dict[str, Callable[[np.ndarray, int], np.ndarray]]:
-    """Methods for `scores`: `segment` less one of its parts, finding the number of regions."""
-
-    def method(recipe: Recipe) -> Callable[[np.ndarray, int], np.ndarray]:
-        return lambda image, _: segment_with(recipe, image)
-
-    return {name: method(recipe) for name, recipe in ABLATIONS.items()}
 
 
 def scribbles(truth: np.ndarray) -> np.ndarray:
@@ -100,7 +93,21 @@ def score(labels: np.ndarray, truth: np.ndarray) -> dict[str, float]:
         "purity": 100 * overlap.max(axis=1).sum() / inside.sum() if inside.any() else np.nan,
         "regions": overlap.any(axis=1).sum(),
         "true regions": classes,
+    } | _region_criteria(overlap, np.bincount(truth.ravel()))
+
+
+def _region_criteria(overlap: np.ndarray, true_sizes: np.ndarray) -> dict[str, float]:
+    """Hoover and others' criteria (1996), as the per cent of the image that the regions concerned share."""
+    found_sizes = overlap.sum(axis=1)
+    is_inside, is_covered = overlap >= _AGREEMENT * found_sizes[:, None], overlap >= _AGREEMENT * true_sizes
+    is_correct = is_inside & is_covered
+    parts, wholes = (overlap * is_inside).sum(axis=0), (overlap * is_covered).sum(axis=1)
+    areas = {
+        "correct": overlap[is_correct].sum(),
+        "over": parts[(parts >= _AGREEMENT * true_sizes) & ~is_correct.any(axis=0)].sum(),
+        "under": wholes[(wholes >= _AGREEMENT * found_sizes) & ~is_correct.any(axis=1)].sum(),
     }
+    return {name: 100 * area / true_sizes.sum() for name, area in areas.items()}
 
 
 def scores(

@@ -9,9 +9,13 @@ import joblib
 import numpy as np
 import rasterio
 from PIL import Image
+from skimage.draw import disk
 
 from .. import datasets
+from .._core.files.folders import find_images
 from .._core.files.writing import whole_file
+from .._core.images import shape_of
+from .._core.labels import as_labels
 from .sources import NamedImages, tiled
 
 
@@ -75,6 +79,34 @@ def example_classes() -> Path:
         for name, tile in tiled(chosen, 40).items()
     }
     return save_all(photographed, output("classes"))
+
+
+def example_scene() -> tuple[Path, Path]:
+    """Class folders from the tops of four built-in textures, and a mosaic of their other parts."""
+    textures = {name: datasets.builtin_textures()[name] for name in ("brick", "grass", "gravel", "sand")}
+    examples = tiled({name: texture[:128] for name, texture in textures.items()}, 128)
+    mosaic, _ = datasets.mosaic([texture[128:, :384] for texture in textures.values()], 4, size=384, seed=1)
+    return save_all(examples, output("examples")), save_all({"scene": mosaic}, output("")) / "scene.png"
+
+
+def images_by_name(folder: str | os.PathLike) -> dict[str, Path]:
+    """The images in a folder, by their paths within it."""
+    root = Path(os.path.abspath(os.path.expanduser(folder)))
+    return {path.relative_to(root).as_posix(): path for path in find_images(root)}
+
+
+def label_image(labels: np.ndarray | str) -> np.ndarray:
+    return as_labels(labels, shape_of(labels), "labels")
+
+
+def example_cells(side: int = 384) -> tuple[np.ndarray, np.ndarray]:
+    """Round cells of a fine or a coarse texture on a dark ground, and a label for each."""
+    textures, rng = datasets.builtin_textures(), np.random.default_rng(0)
+    image, labels = rng.integers(10, 20, (side, side), np.uint8), np.zeros((side, side), np.uint16)
+    for label, corner in enumerate(np.ndindex(side // 48, side // 48), 1):
+        inside = disk(48 * np.array(corner) + rng.uniform(20, 28, 2), rng.uniform(9, 20), shape=image.shape)
+        image[inside], labels[inside] = textures[rng.choice(["sand", "gravel"])][inside], label
+    return image, labels
 
 
 def example_raster(side: int) -> Path:

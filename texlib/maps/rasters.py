@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +14,11 @@ from rasterio.control import GroundControlPoint
 from rasterio.io import DatasetReader, DatasetWriter
 from rasterio.rpc import RPC
 
+from .._core.compute import spans
 from .._core.files import gdal
 from .._core.files.source import RefusedImage, Source
 from .._core.files.writing import whole_file
+from .._core.ranges import SAMPLE_PIXELS, sample_grid
 from .._core.types import Pair
 
 TILE = 256
@@ -77,6 +79,16 @@ def block_cache(source: Source) -> rasterio.Env:
     file, rows = source.dataset, source.block[0] if source.block else 0
     row_bytes = 0 if file is None else file.width * file.count * np.dtype(file.dtypes[0]).itemsize
     return rasterio.Env(GDAL_CACHEMAX=_CACHE + rows * row_bytes)
+
+
+def overview(read: Callable[[slice], np.ndarray], shape: Pair) -> np.ndarray:
+    """The pixels that `grey_range` would sample, given a way to read some rows."""
+    rows, columns = sample_grid(shape, SAMPLE_PIXELS)
+    strips = [
+        read(part)[np.ix_(rows[(part.start <= rows) & (rows < part.stop)] - part.start, columns)]
+        for part in spans(shape[0], TILE)
+    ]
+    return np.ma.concatenate(strips)
 
 
 def _place(file: DatasetReader | None, orientation: int, grid: Grid) -> dict[str, object]:

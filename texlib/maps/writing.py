@@ -2,7 +2,6 @@
 
 import json
 import math
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -16,13 +15,13 @@ from .._core.compute import spans
 from .._core.files.reading import MAX_PIXELS, open_image
 from .._core.files.source import Band, Page, RefusedImage, Source, is_several
 from .._core.files.writing import check_target
-from .._core.ranges import SAMPLE_PIXELS, sample_grid
 from .._core.tiles import grid_shape
 from .._core.types import Pair, Size, StrPath
-from ..descriptors import METHODS, Options, describe, feature_names
+from ..descriptors import METHODS, Options, describe, feature_names, needs_range
 from ..descriptors.base import covered
 from ..descriptors.levels import grey_range
-from .rasters import TILE, Grid, block_cache, new_map
+from .models import Model, Writer, map_with_model
+from .rasters import TILE, Grid, block_cache, new_map, overview
 
 _COLUMNS = 8 * TILE  # of the map, described at a time
 
@@ -30,7 +29,7 @@ _COLUMNS = 8 * TILE  # of the map, described at a time
 def map_texture(
     source: StrPath,
     target: StrPath,
-    method: str = "glcm",
+    method: str | Model = "glcm",
     window: Size = 15,
     step: Size = 1,
     *,
@@ -41,17 +40,22 @@ def map_texture(
     min_valid: float = 0.5,
     **options: Unpack[Options],
 ) -> Path:
-    """`describe` an image of any size, and save the result as a tiled float32 TIFF.
+    """`describe` an image of any size, or apply a fitted model to it, and save the result as a tiled TIFF.
 
-    The map has a named band for each feature, NaN for no-data, and the source's georeferencing and
+    The map has a named float32 band for each feature, NaN for no-data, and the source's georeferencing and
     resolution. It has ``height // step`` rows, so with ``step=1`` and an odd window it overlays the source.
     Its metadata records the settings, the co-occurrence ``range`` among them.
+
+    A `TextureClassifier` gives its `predict_map` as one band of whole numbers: the classes themselves
+    if they are such numbers, and otherwise their places in ``classes_``. The metadata names them.
+    A `DefectDetector` gives its `defect_map`.
 
     Parameters
     ----------
     source, target : path
         The target appears only when it is complete.
-    method, window, step, min_valid, **options : as in `describe`
+    method : a method of `describe`, or a fitted model
+    window, step, min_valid, **options : as in `describe`
     page, band : as in `read_image`
         With several bands, each gets its own features and its own default ``range``.
 
@@ -72,24 +76,22 @@ def map_texture(
                 f"only TIFF and JPEG 2000 can be read in parts, and it has over {MAX_PIXELS:,} pixels"
             )
         writer = partial(new_map, target, path, image)
-        _describe(
-            image,
-            band,
-            writer,
-            choice("method", method, METHODS),
-            pair("window", window),
-            pair("step", step),
-            min_valid,
-            options,
-            progress,
-        )
+        if isinstance(method, Model):
+            if options or step != 1:
+                raise TypeError("a model maps every pixel, and takes none of the options of describe")
+            map_with_model(image, band, writer, method, progress)
+        else:
+            sizes = pair("window", window), pair("step", step)
+            _describe(
+                image, band, writer, choice("method", method, METHODS), *sizes, min_valid, options, progress
+            )
     return target
 
 
 def _describe(
     image: Source,
     band: Band,
-    writer: Callable,
+    writer: Writer,
     method: str,
     window: Pair,
     step: Pair,
@@ -106,9 +108,9 @@ def _describe(
     if is_several(band):
         names = [f"{image.band_names[k]}_{name}" for k in image.bands(band) or [] for name in names]
 
-    def read(rows: slice) -> list[np.ndarray]:
+    def read(rows: slice) -> np.ndarray:
         pixels = image.read(band, window=(rows, slice(None)))
-        return list(np.moveaxis(pixels, -1, 0)) if is_several(band) else [pixels]
+        return pixels if is_several(band) else pixels[..., None]
 
     def inside(part: slice, axis: int) -> slice:
         """The windows whose results lie in these rows or columns of the map."""
@@ -116,8 +118,9 @@ def _describe(
 
     with writer(Grid((height, width), (top, left), step), names, "float32", np.nan) as out:
         each_band = [options] * len(image.bands(band) or [0])
-        if method == "glcm" and options.get("range") is None:
-            each_band = [options | {"range": levels} for levels in _default_ranges(read, image.shape)]
+        if needs_range(method, options):
+            sample = overview(read, image.shape)
+            each_band = [options | {"range": grey_range(sample[..., k])} for k in range(sample.shape[-1])]
         out.update_tags(
             method=method,
             window=window,
@@ -128,7 +131,7 @@ def _describe(
         for rows in tqdm(spans(height, max(TILE // step[0], 1)), "Mapping", delay=0.5, disable=not progress):
             if (down := inside(rows, 0)).start >= down.stop:
                 continue
-            bands = read(covered(down, window[0], step[0]))
+            bands = np.moveaxis(read(covered(down, window[0], step[0])), -1, 0)
             for across in (inside(columns, 1) for columns in spans(width, _COLUMNS)):
                 if across.start < across.stop:
                     part = covered(across, window[1], step[1])
@@ -144,16 +147,6 @@ def _describe(
                         np.concatenate([r.transpose(2, 0, 1) for r in results], dtype=np.float32),
                         window=Window.from_slices(*place),
                     )
-
-
-def _default_ranges(read: Callable[[slice], list[np.ndarray]], shape: Pair) -> list[tuple[float, float]]:
-    """`grey_range` of each band, from the pixels that it would sample."""
-    rows, columns = sample_grid(shape, SAMPLE_PIXELS)
-    strips = []
-    for part in spans(shape[0], TILE):
-        wanted = rows[(part.start <= rows) & (rows < part.stop)] - part.start
-        strips.append([pixels[np.ix_(wanted, columns)] for pixels in read(part)])
-    return [grey_range(np.ma.concatenate(parts)) for parts in zip(*strips, strict=True)]
 
 
 def _recorded(values: list[object]) -> str:

@@ -2,12 +2,14 @@
 
 from .charts import confusions, curves, heatmaps, intervals, scores, stems
 from .figure import Plot
-from .pictures import gallery, mistakes, numbers, outline, overlay
+from .pictures import class_map, defects, gallery, mistakes, numbers, outline, overlay, preview
 
 __all__ = [
     "Plot",
+    "class_map",
     "confusions",
     "curves",
+    "defects",
     "gallery",
     "heatmaps",
     "intervals",
@@ -15,6 +17,7 @@ __all__ = [
     "numbers",
     "outline",
     "overlay",
+    "preview",
     "scores",
     "stems",
 ]

@@ -11,11 +11,13 @@ from matplotlib.patches import Rectangle
 from skimage.segmentation import find_boundaries
 
 from .._core.arguments import is_path
-from .._core.images import as_array, as_stack, is_colour
+from .._core.images import as_array, as_stack, is_colour, is_lazy
 from .._core.types import Box, Image
+from ..embedding.bands import load
 from .figure import COLOURS, Plot, styled, wrapped
 
 _TINTS = np.array([colour for colour in COLOURS if np.ptp(colour) > 0.1])  # grey is kept for "no label"
+_RARITIES = (-3, 12)  # of a defect map; good surface rarely passes 5
 _LETTERS = 13  # of a title, to an inch
 
 
@@ -80,6 +82,59 @@ def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
     tinted = np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * _TINTS[labels % len(_TINTS)])
     tinted[find_boundaries(labels)] = 1
     return tinted
+
+
+@styled()
+def class_map(image: Image, found: np.ndarray, classes: Sequence[object]) -> Plot:
+    """An image beside its `overlay` with a map of ``classes``, which a legend names.
+
+    Examples
+    --------
+    >>> len(class_map(np.eye(2), np.array([["a", "b"], ["a", "a"]]), ["a", "b"]).legends)
+    1
+    """
+    places = pd.Index(classes).get_indexer(np.asarray(found).ravel()).reshape(found.shape)
+    tinted = overlay(image, np.where(np.ma.getmaskarray(found), -1, places))
+    plot = gallery({"image": image, "classes": tinted}, size=3.4)
+    patches = [Rectangle((0, 0), 1, 1, color=_TINTS[k % len(_TINTS)]) for k in range(len(classes))]
+    plot.legend(patches, list(map(str, classes)), loc="outside lower center", ncols=min(len(classes), 6))
+    return plot
+
+
+@styled()
+def defects(images: Mapping[str, Image], maps: Sequence[np.ndarray], boxes: Sequence[pd.DataFrame]) -> Plot:
+    """Images with their worst defect outlined, above their maps. Those share one scale.
+
+    Examples
+    --------
+    >>> len(defects({"a": np.eye(8)}, [np.eye(8)], [pd.DataFrame([(1, 1, 4, 4)])]).panels)
+    2
+    """
+    shown = {name: preview(image) for name, image in images.items()}
+    plot = gallery(shown | {" " * (k + 1): preview(each) for k, each in enumerate(maps)}, len(shown), 1.6)
+    for panel in plot.panels[len(shown) :]:
+        panel.images[0].set(cmap="magma", clim=_RARITIES)
+    worst = [
+        tuple(table.iloc[0, :4] * len(small) / len(whole)) if len(table) else None
+        for table, small, whole in zip(boxes, shown.values(), maps, strict=True)
+    ]
+    return outline(plot, worst + [None] * len(shown))
+
+
+def preview(image: Image, longest: int = 768) -> np.ndarray:
+    """Every few pixels of an array, lazy or not, or of a file. A file of several bands gives its first.
+
+    Examples
+    --------
+    >>> preview(np.zeros((2000, 500))).shape
+    (667, 167)
+    """
+    if is_path(image):
+        picture = load(image)
+        image = picture.pixels[..., 0] if picture.kind == "bands" else picture.pixels
+    array = image if is_lazy(image) else np.asanyarray(image)
+    every = -(-max(array.shape) // longest)
+    return as_array(array[::every, ::every])
 
 
 def outline(plot: Plot, boxes: Iterable[Box | None]) -> Plot:

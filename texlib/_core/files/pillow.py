@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import imagecodecs
@@ -50,6 +50,7 @@ def opened(path: Path, page: Page, luma_only: bool) -> Iterator[Source]:
         holds = f"{counted(count, 'band')} of {image.height}×{image.width} pixels"
         source = Source(image.size[::-1], [f"band{k}" for k in range(count)], read, holds, orientation)
         source.driver = GDAL_DRIVERS.get(image.format or "")
+        source.read_indices = partial(np.asarray, image) if image.mode == "P" else None
         yield source
 
 

@@ -65,13 +65,17 @@ def read_image(
     (400, 600)
     """
     with open_image(path, page, luma_only=band is None and not color) as source:
-        height, width = source.shape
-        if height * width > max_pixels:
-            raise RefusedImage(
-                f"{height} × {width} pixels is more than max_pixels={max_pixels:,}; "
-                "raise the limit, or read a TIFF piece by piece with texlib.read_tiled"
-            )
+        check_size(source, max_pixels)
         return source.read(band, color)
+
+
+def check_size(source: Source, max_pixels: int = MAX_PIXELS) -> None:
+    height, width = source.shape
+    if height * width > max_pixels:
+        raise RefusedImage(
+            f"{height} × {width} pixels is more than max_pixels={max_pixels:,}; "
+            "raise the limit, or read a TIFF piece by piece with texlib.read_tiled"
+        )
 
 
 @contextmanager

@@ -45,6 +45,7 @@ class Source:
     is_picture: bool = True  # grey or colour, perhaps with alpha, and not a set of measurements
     dataset: "DatasetReader | None" = None  # GDAL's view, which knows where the image lies on the ground
     driver: str | None = None  # otherwise, how GDAL can open the file to find that
+    read_indices: Callable[[], np.ndarray] | None = None  # of a palette that ``read_stored`` always applies
 
     @property
     def shape(self) -> Pair:
@@ -79,6 +80,16 @@ class Source:
             return image
         mask = upright(np.broadcast_to(mask, values.shape), self.orientation)
         return np.ma.MaskedArray(image, mask.copy(order="C"))
+
+    def read_labels(self) -> np.ndarray:
+        """The first band as it is stored, so that a palette gives its numbers and not its colours."""
+        if self.read_indices is None and len(self.band_names) > 2 and self.is_picture:
+            rgb = self.read(color=True)
+            if (rgb != rgb[..., :1]).any():
+                raise RefusedImage(
+                    "labels must be numbers in one band, or a palette, but this is a colour picture"
+                )
+        return self.read(0) if self.read_indices is None else upright(self.read_indices(), self.orientation)
 
     def _stored_window(self, window: Window) -> Window:
         ends = [side.indices(length)[:2] for side, length in zip(window, self.shape, strict=True)]

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -104,9 +105,16 @@ def _plane_of_stack(
     source = replace(channel(0), holds=holds)
     if channels > 1:
         source = replace(
-            source, band_names=[f"band{k}" for k in range(channels)], read_stored=read, is_picture=False
+            source, band_names=_channel_names(file, channels), read_stored=read, is_picture=False
         )
     return series.keyframe, source
+
+
+def _channel_names(file: tifffile.TiffFile, count: int) -> list[str]:
+    """Those in the OME metadata, if they are all there and all differ."""
+    channels = ElementTree.fromstring(file.ome_metadata or "<none/>").iterfind(".//{*}Channel")
+    names = list(dict.fromkeys(name for channel in channels if (name := channel.get("Name"))))
+    return names if len(names) == count else [f"band{k}" for k in range(count)]
 
 
 def _mapped_plane(series: tifffile.TiffPageSeries, position: int) -> Source:

@@ -4,13 +4,17 @@ import warnings
 
 import joblib
 import numpy as np
-import pandas as pd
+from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from .._core.compute import one_blas_thread
+from .._core.labels import balanced_error, dealt
 from .._core.neighbours import nearest
 from ..histograms import TextureHistogram
 from ..vectors import Candidate, vector_pipeline
+from .classifier import TextureClassifier
 
 MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows only in step with the data
 
@@ -18,15 +22,27 @@ MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows
 def make_splits(
     truth: np.ndarray, group: np.ndarray, folds: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    rng, splits = np.random.default_rng(seed), []
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small class misses some folds
         parts = list(StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(truth, truth, group))
-    for train, test in (part for part in parts if len(part[0]) and len(part[1])):
-        # Shuffled, so that ties favour no class; then dealt class by class, so that a limit drops no class.
-        train = rng.permutation(train)
-        turn = pd.Series(truth[train]).groupby(truth[train]).cumcount()
-        splits.append((train[np.argsort(turn.to_numpy(), kind="stable")[:MAX_NEIGHBOURS]], test))
-    return splits
+    # Shuffled, so that ties favour no class, and dealt, so that the limit drops no class.
+    return [
+        (train[dealt(truth[train], MAX_NEIGHBOURS, seed)], test)
+        for train, test in parts
+        if len(train) and len(test)
+    ]
+
+
+def as_classifier(feature: Candidate) -> TextureClassifier | None:
+    """A new classifier, if the candidate is one and not a feature."""
+    if isinstance(feature, TextureClassifier):
+        return clone(feature)
+    return TextureClassifier() if isinstance(feature, str) and feature.lower() == "classifier" else None
+
+
+def fit_winner(feature: Candidate, pixels: list, labels: np.ndarray, group: np.ndarray) -> BaseEstimator:
+    if (model := as_classifier(feature)) is not None:
+        return model.fit(pixels, labels, group)
+    return make_pipeline(*vector_pipeline(feature, len(pixels)), KNeighborsClassifier(1)).fit(pixels, labels)
 
 
 @one_blas_thread()
@@ -36,6 +52,15 @@ def cross_validate(
     """Held-out predictions and doubts, and each fold's error within its training samples alone."""
     predicted, doubt, inner, state = np.zeros_like(truth), np.zeros(len(truth)), [], None
     for train, test in splits:
+        if (model := as_classifier(feature)) is not None:
+            model.fit([pixels[k] for k in train], truth[train], group[train])
+            shares = np.zeros((len(test), truth.max() + 1))
+            shares[:, model.classes_] = model.predict_proba([pixels[k] for k in test])
+            is_own = truth[test, None] == np.arange(shares.shape[1])
+            other = np.where(is_own, 0, shares).max(axis=1)
+            predicted[test], doubt[test] = shares.argmax(axis=1), other / (other + shares[is_own])
+            inner.append(model.held_out_error_)
+            continue
         steps = vector_pipeline(feature, len(train))
         first = steps[0].fit([pixels[k] for k in train], truth[train])
         learnt = joblib.hash(first.cuts_) if isinstance(first, TextureHistogram) else object()
@@ -46,7 +71,7 @@ def cross_validate(
         predicted[test] = taught[nearest(vectors[test], known)[1][:, 0]]
         doubt[test] = _doubt(vectors[test], truth[test], known, taught)
         neighbours = nearest(None, known, groups=(group[train], group[train]))[1][:, 0]
-        inner.append(float(pd.Series(taught[neighbours] != taught).groupby(taught).mean().mean()))
+        inner.append(balanced_error(taught[neighbours], taught))
     return predicted, doubt, inner
 
 

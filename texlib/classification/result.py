@@ -16,7 +16,7 @@ class Comparison(TextTable):
     winner_error : (error, low, high)
         What to expect of the winner on new data. The first row is the luckiest of many, so here the
         winner is chosen again inside each fold, without that fold's test samples.
-    classifier : Pipeline
+    classifier : Pipeline or TextureClassifier
         The winner, fitted on all samples. It takes arrays or paths.
     predictions : DataFrame
         For each sample: its image, box, label, group and fold, the winner's held-out ``predicted`` class,

@@ -2,22 +2,21 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
 
-from .._core.arguments import whole_number
+from .._core.arguments import is_path, whole_number
 from .._core.files.tables import TextTable
+from .._core.images import as_collection
 from .._core.jobs import for_each
 from .._core.types import Images
-from ..descriptors import METHODS
 from ..histograms.features import FEATURE_PAIRS, SINGLE_FEATURES
-from ..vectors import Candidate, ignores_gain, vector_pipeline
-from .folds import cross_validate, make_splits
+from ..vectors import Candidate, ignores_gain
+from .folds import as_classifier, cross_validate, fit_winner, make_splits
 from .result import Comparison
-from .samples import Groups, Labels, gather
+from .samples import Groups, Labels, gather, in_colour
 from .uncertainty import rate_interval
 
 MODERN_FEATURES = (
@@ -28,7 +27,16 @@ MODERN_FEATURES = (
     "LBP(8,1,ri)",
     "LBP(8,1)",
 )
-FEATURES = ("embedding", *MODERN_FEATURES, *FEATURE_PAIRS, *SINGLE_FEATURES, *METHODS)
+FEATURES = (
+    "classifier",
+    "embedding",
+    *MODERN_FEATURES,
+    *FEATURE_PAIRS,
+    *SINGLE_FEATURES,
+    "gmrf",
+    "glcm",
+    "psd",
+)
 
 
 def compare_features(
@@ -42,7 +50,7 @@ def compare_features(
     seed: int = 0,
     progress: bool = True,
 ) -> Comparison:
-    """Rank texture features by their cross-validated nearest-neighbour error on your images.
+    """Rank texture features by their cross-validated nearest-neighbour error, beside `TextureClassifier`.
 
     Folds never split an image, a group or a set of copies, and everything is fitted inside them. Errors weigh
     the classes equally. If most classes have one image, each is split by area; otherwise such a class is
@@ -55,8 +63,9 @@ def compare_features(
     groups : one for each image, or a function of an image's path, optional
         Images of one specimen, site or session, which must stay on one side of a fold.
     features : list or dict, optional
-        What `TextureHistogram` takes, "gmrf", "glcm", "psd", "embedding", or a transformer of images.
-        A dict names them. By default, all named ones and several circular patterns.
+        What `TextureHistogram` takes, a method of `describe`, "embedding", or a transformer of images.
+        These see grey. "classifier", or a `TextureClassifier`, decides for itself, and sees colour.
+        A dict names them. By default, nearly all named ones and several circular patterns.
     patch : int, optional
         Classify squares of this side in pixels, instead of whole images.
     folds : int
@@ -81,7 +90,8 @@ def compare_features(
         raise ValueError("features is empty")
     candidates = list(features.values())
     # A misspelt name fails here, not after the images are read.
-    needs_scale = not all([ignores_gain(feature) for feature in candidates])  # noqa: C419
+    needs_scale = not all([not as_classifier(feature) and ignores_gain(feature) for feature in candidates])  # noqa: C419
+    images = images if is_path(images) else as_collection(images)
     samples, pixels, notes = gather(
         images, labels, groups, patch, whole_number("folds", folds, 2), needs_scale
     )
@@ -92,7 +102,9 @@ def compare_features(
     for note in notes:
         warnings.warn(note, stacklevel=2)
 
-    jobs = [(feature, pixels, truth, group, splits) for feature in candidates]
+    originals = cache(lambda: in_colour(images, samples))
+    seen = [originals() if as_classifier(feature) else pixels for feature in candidates]
+    jobs = [(feature, own, truth, group, splits) for feature, own in zip(candidates, seen, strict=True)]
     results = for_each(cross_validate, jobs, "Comparing" if progress else None)
     predicted, doubt, inner = (np.array(part) for part in zip(*results, strict=True))
     fold = np.zeros(len(truth), int)
@@ -107,10 +119,7 @@ def compare_features(
     best, result = table.index[0], Comparison(table.reset_index(drop=True))
     result.chance = 100 - 100 / len(classes)
     result.winner_error = interval(predicted[inner.argmin(axis=0)[fold], np.arange(len(truth))])
-    result.classifier = make_pipeline(
-        *vector_pipeline(candidates[best], len(pixels)), KNeighborsClassifier(1)
-    )
-    result.classifier.fit(pixels, samples.label.to_numpy())
+    result.classifier = fit_winner(candidates[best], seen[best], samples.label.to_numpy(), group)
     result.predictions = TextTable(samples).assign(
         fold=fold, predicted=classes[predicted[best]], doubt=doubt[best]
     )

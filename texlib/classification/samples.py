@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import os
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -11,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from .._core.arguments import is_path, whole_number
-from .._core.images import Stack, as_array, as_collection, as_stack
+from .._core.images import Stack, as_array, as_collection, as_stack, shape_of
 from .._core.jobs import for_each
+from .._core.labels import folder_labels
 from .._core.scale import GreyScale, one_scale, scales_of
 from .._core.types import Image, Images
 from ..descriptors.base import window_sums
@@ -54,7 +54,7 @@ def gather(
     names = [str(source) if is_path(source) else place for place, source in enumerate(sources)]
     table = pd.DataFrame({"image": names})
     table["label"] = _column(
-        "labels", _folder_labels(images, sources) if labels is None else labels, len(sources)
+        "labels", folder_labels(images, sources) if labels is None else labels, len(sources)
     )
     named = map(groups, cast(list[Path], sources)) if callable(groups) else groups
     table["group"] = table.index if named is None else pd.factorize(_column("groups", named, len(sources)))[0]
@@ -79,6 +79,20 @@ def gather(
     table = _testable(table, classes, notes)
     columns = ["image", "label", "group", *_BOX]
     return Samples(table[columns].reset_index(drop=True), [pixels[key] for key in table.pixels], notes)
+
+
+def in_colour(images: Images, samples: pd.DataFrame) -> list[Image]:
+    """The samples' pixels as they were given. Whole images stay paths."""
+    sources, pixels = as_collection(images), list[Image]()
+    for name, rows in itertools.groupby(samples.itertuples(), lambda row: row.image):
+        source = name if isinstance(name, str) else sources[name]
+        boxes = [np.s_[row.top : row.top + row.height, row.left : row.left + row.width] for row in rows]
+        if boxes == [tuple(slice(0, side) for side in shape_of(source))]:
+            pixels.append(source)
+        else:
+            array = as_array(source, color=True)
+            pixels += [array[box].copy() for box in boxes]
+    return pixels
 
 
 def _read_all(
@@ -106,7 +120,11 @@ def _with_copies_grouped(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         return table
     first, second = copy_pairs(np.stack(table.fingerprint))
     if len(first):
-        count, one, other = len(np.union1d(first, second)), *table.image.iloc[[first[0], second[0]]]
+        count, one, other = (
+            len(np.union1d(first, second)),
+            table.image.iloc[first[0]],
+            table.image.iloc[second[0]],
+        )
         notes.append(
             f"{count} images are mirrored, turned, resaved or re-exposed copies of each other,"
             f" such as {one} and {other}. Copies were kept in one fold."
@@ -128,18 +146,6 @@ def _testable(table: pd.DataFrame, classes: np.ndarray, notes: list[str]) -> pd.
             f"Left out, for want of a second independent image or group to test on: class {too_few}."
         )
     return table[table.label.map(is_usable)]
-
-
-def _folder_labels(folder: Images, paths: list) -> list[str]:
-    if not is_path(folder):
-        raise ValueError("give labels, or a folder with a subfolder for each class")
-    root = Path(os.path.abspath(os.path.expanduser(folder)))
-    parts = [path.relative_to(root).parts for path in paths]
-    if loose := [path for path, names in zip(paths, parts, strict=True) if len(names) < 2]:
-        if len(loose) < len(paths):
-            raise ValueError(f"{loose[0]} is in no class folder; move it into one, or out of {root}")
-        return [path.stem for path in paths]  # one image a class, as in the 1996 paper
-    return [names[0] for names in parts]
 
 
 def _column(name: str, values: Labels, count: int) -> pd.Series:

@@ -1,1 +1,0 @@
-"""Rank features on a user's own labelled images."""

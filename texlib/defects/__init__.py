@@ -1,0 +1,1 @@
+"""Find defects from good samples alone."""

@@ -1,0 +1,97 @@
+"""Apply a fitted model to an image from file to file."""
+
+import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
+from xml.etree import ElementTree
+
+import numpy as np
+from rasterio.io import DatasetWriter
+from rasterio.windows import Window
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from .._core.compute import one_blas_thread, threaded
+from .._core.files.source import Band, Source, is_several
+from .._core.tiles import Tile, tiles
+from ..classification.classifier import TextureClassifier
+from ..defects import detector as defects
+from ..embedding.bands import Picture, as_picture, bands_to_read
+from ..segmentation import pixels as pixel_classes
+from .rasters import Grid, overview
+
+Model: TypeAlias = TextureClassifier | defects.DefectDetector
+Writer: TypeAlias = Callable[[Grid, list[str], str, float], AbstractContextManager[DatasetWriter]]
+
+
+class _Job(NamedTuple):
+    name: str
+    dtype: str
+    nodata: float
+    tiles: list[Tile]
+    compute: Callable[[Picture, Tile], np.ndarray]
+    classes: dict[int, str]  # the name of each value
+
+
+def map_with_model(image: Source, band: Band, writer: Writer, model: Model, progress: bool) -> None:
+    check_is_fitted(model)
+    band = bands_to_read(image, band, model.channel_axis)
+
+    def read(rows: slice) -> np.ndarray:
+        return image.read(band, color=band is None, window=(rows, slice(None)))
+
+    # Whether it has colour, and which values are strays, is decided once, so that tiles agree.
+    whole = as_picture(overview(read, image.shape), is_several(band))
+    job = (
+        _class_job(model, whole, image.shape)
+        if isinstance(model, TextureClassifier)
+        else _defect_job(model, whole, image.shape)
+    )
+    with writer(Grid(image.shape), [job.name], job.dtype, job.nodata) as out, one_blas_thread():
+        strips = [list(row) for _, row in groupby(job.tiles, lambda tile: tile.own[0].start)]
+        for row in tqdm(strips, "Mapping", delay=0.5, disable=not progress):
+            rows = row[0].with_halo[0]
+            own, halo = row[0].inner[0], slice(0, rows.stop - rows.start)
+            in_strip = [Tile((own, tile.own[1]), (halo, tile.with_halo[1]), tile.inner) for tile in row]
+            results = threaded(partial(job.compute, whole.like(read(rows))), in_strip)
+            for tile, result in zip(row, results, strict=True):
+                out.write(result, 1, window=Window.from_slices(*tile.own))
+        if job.classes:
+            _name_classes(out, job.classes)
+
+
+def _class_job(model: TextureClassifier, whole: Picture, shape: tuple[int, int]) -> _Job:
+    classifier, classes = model.pixel_classifier(whole, "the image"), model.classes_
+    is_numbered = classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < 2**31
+    values = classes if is_numbered else np.arange(len(classes))
+    dtype = np.min_scalar_type(int(values.max()) + 1)
+    values = np.append(values, np.iinfo(dtype).max).astype(dtype)
+    return _Job(
+        "class",
+        dtype.name,
+        int(values[-1]),
+        tiles(shape, (pixel_classes.TILE, pixel_classes.TILE), pixel_classes.HALO),
+        lambda picture, tile: values[classifier.label_tile(picture, tile)],
+        dict(zip(values[:-1].tolist(), map(str, classes), strict=True)),
+    )
+
+
+def _defect_job(model: defects.DefectDetector, whole: Picture, shape: tuple[int, int]) -> _Job:
+    model.check(whole._replace(pixels=np.broadcast_to(0, (*shape, *whole.pixels.shape[2:]))), "the image")
+    work = tiles(shape, (defects.TILE, defects.TILE), defects.HALO)
+    return _Job("defects", "float32", np.nan, work, model.map_tile, {})
+
+
+def _name_classes(out: DatasetWriter, classes: dict[int, str]) -> None:
+    """In the file's own metadata, and as the categories that GIS tools read from a file beside it."""
+    out.update_tags(classes=json.dumps(classes))
+    if max(classes) > np.iinfo(np.uint16).max:  # categories are a list, with an entry for every value
+        return
+    root = ElementTree.Element("PAMDataset")
+    names = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
+    for value in range(max(classes) + 1):
+        ElementTree.SubElement(names, "Category").text = classes.get(value, "")
+    ElementTree.ElementTree(root).write(f"{out.name}.aux.xml", "utf-8")

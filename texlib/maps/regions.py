@@ -1,0 +1,169 @@
+"""A table with a row for each labelled region."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from .._core.arguments import is_path
+from .._core.compute import BLOCK, spans
+from .._core.files.reading import check_size, open_image
+from .._core.files.source import Window
+from .._core.files.tables import TextTable
+from .._core.images import ChannelAxis, Stack, as_stack
+from .._core.labels import as_labels
+from .._core.types import Image
+from ..descriptors import METHODS, Options, descriptor_for, haralick, needs_range
+from ..descriptors.base import run
+from ..descriptors.levels import range_of_stack
+from ..histograms import TextureHistogram
+from ..histograms.features import Bins, Feature
+
+_ROUNDING = 8  # boxes grow to a multiple of this, so that many regions share a shape and a call
+_FIT_PIXELS = 1 << 24  # of boxes that are held to fit a histogram's cuts
+
+
+def describe_regions(
+    image: Image,
+    labels: Image,
+    feature: Feature = "glcm",
+    *,
+    bins: Bins = None,
+    channel_axis: ChannelAxis = "auto",
+    **options: Unpack[Options],
+) -> pd.DataFrame:
+    """Describe each labelled region from all of its own pixels, and none of its neighbours'.
+
+    Parameters
+    ----------
+    image : array of shape (height, width), colour image or path
+        Colour is turned into grey, unless it is given as bands. A file of measurements gives all its bands.
+    labels : integer array of shape (height, width), or path
+        0 is background. A region need not be in one piece.
+    feature : a method of `describe`, or what `TextureHistogram` takes
+        ``"haralick"`` has thirteen features, and ``"glcm"`` the first five. A histogram is given as shares.
+    bins : as in `TextureHistogram`
+    channel_axis : as in `measure`
+    **options : as in `describe`
+
+    Returns
+    -------
+    DataFrame
+        Indexed by ``label`` or, with bands, by ``label`` and ``band``. A region too small for a feature has
+        NaN. All rows of a band share one grey range, which is in ``attrs["range"]``, or one set of cuts.
+
+    Examples
+    --------
+    >>> image = np.array([[0, 9, 0, 5, 5], [9, 0, 9, 5, 5]])
+    >>> labels = np.array([[4, 4, 4, 7, 7], [4, 4, 0, 7, 7]])
+    >>> describe_regions(image, labels, levels=10, range=(0, 10), offsets=[(0, 1)]).contrast.to_dict()
+    {4: 81.0, 7: 0.0}
+    """
+    stack, band_names = _bands(image, channel_axis)
+    names, places = _numbered(as_labels(labels, stack.pixels.shape[1:], "labels"))
+    method = feature.lower() if isinstance(feature, str) and feature.lower() in METHODS else None
+    if (options and not method) or (method and bins is not None):
+        raise TypeError(f"{feature!r} has no option {'bins' if method else next(iter(options))!r}")
+    boxes, tables, ranges = ndimage.find_objects(places), [], []
+    for band in map(stack.part, spans(len(stack.pixels), 1)):
+        own: Options = {**options, "range": range_of_stack(band)} if needs_range(method, options) else options
+        ranges.append(own.get("range"))
+        tables.append(
+            _descriptors(band, places, boxes, method, own)
+            if method
+            else _histograms(band, places, boxes, TextureHistogram(feature, bins))
+        )
+    index = pd.Index(names, name="label")
+    table = TextTable(tables[0].set_axis(index) if band_names is None else _joined(tables, index, band_names))
+    if ranges[0] is not None:
+        table.attrs["range"] = ranges[0] if band_names is None else dict(zip(band_names, ranges, strict=True))
+    return table
+
+
+def _bands(image: Image, channel_axis: ChannelAxis) -> tuple[Stack, list[str] | list[int] | None]:
+    has_bands = channel_axis not in ("auto", None)
+    if is_path(image):
+        with open_image(image) as source:
+            check_size(source)
+            if has_bands or not (source.is_picture or len(source.band_names) == 1):
+                return as_stack(source.read("all"), channel_axis=-1), source.band_names
+    stack = as_stack(image, one=True, channel_axis=channel_axis)
+    return stack, list(range(len(stack.pixels))) if has_bands else None
+
+
+def _joined(tables: list[pd.DataFrame], labels: pd.Index, bands: list[str] | list[int]) -> pd.DataFrame:
+    by_label = pd.concat(tables).sort_index(kind="stable")
+    return by_label.set_axis(pd.MultiIndex.from_product([labels, bands], names=["label", "band"]))
+
+
+def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The non-zero labels in order, and each pixel's place among them, from 1."""
+    flat = labels.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)  # runs are far fewer than pixels
+    names, places = np.unique(np.append(flat[starts], flat.dtype.type(0)), return_inverse=True)
+    lengths = np.diff(starts, append=flat.size)
+    return names[1:].astype(np.int64), places[:-1].astype(np.int32).repeat(lengths).reshape(labels.shape)
+
+
+def _descriptors(
+    band: Stack, places: np.ndarray, boxes: list[Window], method: str, options: Options
+) -> pd.DataFrame:
+    descriptor = descriptor_for(method, options)
+    if method in ("glcm", "haralick"):
+        given: dict = {name: value for name, value in options.items() if value is not None}
+        corners = np.array([(r.start, c.start, r.stop, c.stop) for r, c in boxes], np.int64).reshape(-1, 4)
+        rows = haralick.of_boxes(band.floats(0), places, corners, **given)
+        columns = descriptor_for("haralick", options).names
+        return pd.DataFrame(rows, columns=list(columns))[list(descriptor.names)]
+    rows = np.full((len(boxes), len(descriptor.names)), np.nan)
+    # The spectrum's segments are laid out from the box, so it must not grow.
+    for which, crops in _crops(band, places, boxes, 1 if method == "psd" else _ROUNDING):
+        shape = crops.shape[1], crops.shape[2]
+        if np.all(np.greater_equal(shape, descriptor.smallest)):
+            rows[which] = run(descriptor, as_stack(crops, channel_axis=None), shape, shape, 0)[:, 0, 0]
+    return pd.DataFrame(rows, columns=list(descriptor.names))
+
+
+def _histograms(
+    band: Stack, places: np.ndarray, boxes: list[Window], histogram: TextureHistogram
+) -> pd.DataFrame:
+    every = 1 + sum(places[box].size for box in boxes) // _FIT_PIXELS
+    examples = [crop for _, crops in _crops(band, places, boxes, _ROUNDING, every) for crop in crops]
+    columns = histogram.fit(examples or [np.zeros((_ROUNDING, _ROUNDING))]).get_feature_names_out()
+    rows = np.zeros((len(boxes), len(columns)))
+    for which, crops in _crops(band, places, boxes, _ROUNDING):
+        rows[which] = histogram.transform_boxes(
+            list(crops), [(k, 0, 0, *crops.shape[1:]) for k in range(len(crops))]
+        )
+    sizes = [np.prod([len(axis) + 1 for axis in cuts]) for cuts in histogram.cuts_]
+    with np.errstate(invalid="ignore"):  # too small a region has no counts
+        for part in np.split(rows, np.cumsum(sizes)[:-1], axis=1):
+            part /= part.sum(axis=1, keepdims=True)
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _crops(
+    band: Stack, places: np.ndarray, boxes: list[Window], rounding: int, every: int = 1
+) -> Iterator[tuple[list[int], np.ma.MaskedArray]]:
+    """Some regions, and a stack of their boxes in which all other pixels are masked."""
+    shapes = [tuple(-(-side // rounding) * rounding for side in places[box].shape) for box in boxes]
+    order = sorted(range(0, len(boxes), every), key=shapes.__getitem__)
+    for shape, alike in itertools.groupby(order, shapes.__getitem__):
+        group = list(alike)
+        for which in (group[part] for part in spans(len(group), 8 * BLOCK // (shape[0] * shape[1]))):
+            pixels, mask = (
+                np.zeros((len(which), *shape), band.pixels.dtype),
+                np.ones((len(which), *shape), bool),
+            )
+            for k, region in enumerate(which):
+                box, (height, width) = boxes[region], places[boxes[region]].shape
+                pixels[k, :height, :width], mask[k, :height, :width] = (
+                    band.pixels[0][box],
+                    places[box] != region + 1,
+                )
+                if band.missing is not None:
+                    mask[k, :height, :width] |= band.missing[0][box]
+            yield which, np.ma.MaskedArray(pixels, mask)

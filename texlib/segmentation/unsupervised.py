@@ -1,0 +1,102 @@
+"""Label pixels without examples: find regions on a grid of cells, then move their boundaries to the pixel."""
+
+import math
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from .._core.files.source import Window
+from .._core.ranges import sample_grid
+from .._core.smoothing import smoothed
+from .._core.tiles import Tile
+from ..embedding.bands import Picture, fit_bands
+from ..embedding.measurements import Layout, fit_layout
+from .boundaries import code_evidence, likelihood_tables, sharpened
+from .evidence import as_grid, memberships
+from .pixels import CELL, TILE, by_tile, cell_lines, filled, label_cells, pixel_labels, used_cells
+from .regions import find_regions
+
+_MOST_CELLS = 96**2  # beyond this the cells grow, so the evidence is alike for all sizes of image
+_DITHER = 1.5  # grey levels, either way: the contours of shading, and JPEG's blocks, are one level high
+_FEWEST_LEVELS = 32  # an image with steps larger than this share of its values is drawn, not rounded
+_SAMPLE_SIDE = 384  # of the squares from which a large image's brightness and contrast are learnt
+
+
+def label_regions(picture: Picture, count: int | None) -> np.ndarray:
+    """A region's number for each pixel, or -1 where it is missing."""
+    shape, step = picture.pixels.shape[:2], _grey_step(picture)
+    if count == 1 or not step or max(shape) <= CELL:
+        return -picture.missing().astype(np.int32)
+    picture = picture._replace(dither=_DITHER * step)
+    samples = _samples(picture)
+    layout = fit_layout(fit_bands(samples), samples)
+    cell = CELL * math.ceil(math.sqrt(math.prod(shape) / _MOST_CELLS) / CELL)
+    whole_codes = cache(lambda: layout.codes(picture, np.s_[:, :]))
+    lines, is_one_tile = [_sampling_lines(side, cell) for side in shape], max(shape) <= TILE
+    sums = layout.cell_sums(whole_codes(), *lines) if is_one_tile else layout.measure(picture, *lines)
+    sums = sums if cell == CELL else sums[1::2, 1::2].copy()
+    used = used_cells(sums)
+    if used.sum() < 2:
+        return -picture.missing().astype(np.int32)
+    regions = find_regions(as_grid(layout, sums, used, picture.dither), np.full(used.shape, -1), count)
+    tables = likelihood_tables(layout, memberships(regions) @ sums.reshape(used.size, -1))
+    regions = filled(regions)
+
+    def label(tile: Tile) -> np.ndarray:
+        valid = ~picture.missing(tile.with_halo)
+        cells = _on_small_cells(regions, tile.with_halo, cell)
+        if cells.min() == cells.max():
+            return pixel_labels(cells, valid, None)[tile.inner]
+        codes = whole_codes() if is_one_tile else layout.codes(picture, tile.with_halo)
+        if cell > CELL:
+            small_sums = layout.cell_sums(codes, *cell_lines(valid.shape, CELL))
+            cells = _refined(layout, small_sums, tables, regions, tile.with_halo, cell)
+        return sharpened(codes, pixel_labels(cells, valid, None), tables, tile.inner)
+
+    return by_tile(shape, label)
+
+
+def _sampling_lines(side: int, cell: int) -> np.ndarray:
+    """Grid lines. Of larger cells, only an ordinary one in the middle is used: the odd intervals.
+
+    More pixels would make any faint drift within a texture significant, and so find more regions.
+    """
+    if cell == CELL:
+        return cell_lines((side,), CELL)[0]
+    starts = np.minimum(np.arange(0, side, cell) + cell // (2 * CELL) * CELL, (side - 1) // CELL * CELL)
+    return np.r_[0, np.column_stack([starts, np.minimum(starts + CELL, side)]).ravel(), side]
+
+
+def _grey_step(picture: Picture) -> float:
+    """The least difference between two values, which is one grey level. 0 if the image is constant."""
+    sample = picture._replace(pixels=picture.pixels[np.ix_(*sample_grid(picture.pixels.shape[:2], 1 << 16))])
+    values = np.unique(np.asarray(sample.pixels)[~sample.missing()]).astype(float)
+    return float(min(np.diff(values).min(), np.abs(values).max() / _FEWEST_LEVELS)) if len(values) > 1 else 0
+
+
+def _samples(picture: Picture) -> list[Picture]:
+    """The image or, if it is large, squares spread over it."""
+    tops, lefts = (
+        np.linspace(0, max(side - _SAMPLE_SIDE, 0), min(math.ceil(side / TILE), 4)).astype(int)
+        for side in picture.pixels.shape[:2]
+    )
+    if len(tops) == len(lefts) == 1:
+        return [picture]
+    squares = [picture.pixels[y : y + _SAMPLE_SIDE, x : x + _SAMPLE_SIDE] for y in tops for x in lefts]
+    return [picture._replace(pixels=square) for square in squares]
+
+
+def _on_small_cells(values: np.ndarray, window: Window, cell: int) -> np.ndarray:
+    """The last two axes of ``values``, from cells of side ``cell`` to the ordinary ones of a window."""
+    rows, columns = (np.arange(side.start, side.stop, CELL) // cell for side in window)
+    return values[..., rows[:, None], columns]
+
+
+def _refined(
+    layout: Layout, sums: np.ndarray, tables: np.ndarray, regions: np.ndarray, window: Window, cell: int
+) -> np.ndarray:
+    """Let each ordinary cell choose among the regions that reach the large cells round it."""
+    is_near = ndimage.maximum_filter(regions == np.arange(len(tables))[:, None, None], (1, 3, 3))
+    scores = smoothed(code_evidence(layout, sums, tables), (1,))
+    return label_cells(np.where(_on_small_cells(is_near, window, cell), scores, -np.inf), sums[..., -1] > 0)
