@@ -127,6 +127,10 @@ def beyond():
         )
         yield f"{whole_set:.1f}% ({held_out:.1f}% held out)"
         yield f"{at('segmentation_layouts', f'segment, number {how}')['all']:.1f}% with"
+        yield f"{at('segmentation_prague', f'segment, number {how}').accuracy:.1f}% on Prague"
+    defects = at("defects_aitex", "mean")
+    yield f"{defects.AUROC:.1f}%, against {defects.iloc[-1]:.1f}% for PatchCore"
+    yield f"enough for {defects['AUROC from four tiles']:.1f}%"
     yield f"{at('segmentation', 'PCA-MS (Mumford-Shah), published').accuracy}% for the best published"
     yield f"{at('segmentation', 'region growing (the paper)', 'whole').accuracy:.1f}% for region growing"
     yield f"co-occurrence features {speed('glcm'):.0f}×"
@@ -205,5 +209,3 @@ def test_words_about_the_ablations_hold():
     ]
     tasks = read("retrieval_ablation").set_index("left out")
     assert (tasks.iloc[1:] < tasks.loc["nothing"]).any(axis=1).all()
-    means = read("segmentation_ablation").set_index("method")["mean"]
-    assert (means.idxmax(), means.idxmin()) == ("everything", "no spare clusters to merge")

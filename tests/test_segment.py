@@ -93,8 +93,10 @@ def test_colour_and_bands_tell_regions_of_one_grey_texture_apart():
     colour = (sand * np.array([(1.3, 0.85, 1), (0.7, 1.15, 1)])[truth]).astype(np.uint8)
     assert accuracy(segment(colour), truth) > 97
     assert accuracy(segment(sand[..., 0] + 120 * truth), truth) > 97
-    bands = np.stack([filled(0 * truth)] * 4 + [filled(truth)])
-    assert accuracy(segment(bands, 2, channel_axis=0), truth) > 95
+    bands = (
+        sand + np.random.default_rng(0).normal(0, 5, (256, 256, 5)) + truth[..., None] * [0, 40, 0, -40, 0]
+    )
+    assert accuracy(segment(bands, channel_axis=-1), truth) > 97
 
 
 @pytest.mark.parametrize("depth", [4, 40])

@@ -104,6 +104,10 @@ def test_segment_beats_region_growing():
     assert scores.filter(like="segment,").min() > scores["region growing (the paper)"]
 
 
+def test_planted_defects_rank_below_good_tiles():
+    assert table("defects_aitex").AUROC.min() > 85
+
+
 def test_pages_state_no_conclusions_and_all_their_links_work():
     from bs4 import BeautifulSoup
 

@@ -160,7 +160,8 @@ def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray) -> np.ndarra
     """
     tones, shares = grid.tones.reshape(len(grid.tones), -1).T, members / members.sum(axis=1, keepdims=True)
     means = shares @ tones
-    variances = shares @ np.square(tones - members.T @ means) + _QUIET_TONE
+    # From the mean deviation, which the cells that straddle a border inflate less.
+    variances = np.pi / 2 * np.square(shares @ np.abs(tones - members.T @ means)) + _QUIET_TONE
     gaps, steps = np.abs(means[:, None] - means), np.abs(_across(grid.tones, labels))
     sudden = np.where(steps > _SUDDEN * gaps, np.minimum(steps, gaps), 0)
     sudden = np.where(_borders(labels)[..., None] > 0, sudden, gaps)
