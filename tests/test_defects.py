@@ -32,7 +32,8 @@ def test_a_defect_is_found_mapped_and_boxed(detector, kind):
     assert detector.predict([CLEAN, image]).tolist() == [1, -1]
     assert ndimage.distance_transform_edt(~mask).flat[detector.defect_map(image).argmax()] <= 4
     top, left, height, width, score = next(detector.find_defects(image).itertuples(index=False))
-    assert mask[top : top + height, left : left + width].sum() > 0.9 * mask.sum()
+    assert mask[top : top + height, left : left + width].sum() > 0.6 * mask.sum()
+    assert max(height, width) < 2 * np.ptp(np.argwhere(mask), axis=0).max() + 32
     assert score == pytest.approx(detector.score_samples(image)[0])
     assert detector.find_defects(CLEAN).empty
 

@@ -25,7 +25,8 @@ TILE, HALO = 512, 64  # the halo keeps a tile's own pixels clear of the effects 
 SMALLEST = 32  # pixels on a side
 _FIT_PIXELS = 1 << 24  # of good surface, beyond which a sample is taken
 _FOLDS = 4
-_FRINGE = 3.0  # how much less rare than an alarm the edge of its box is, as a logarithm
+_CORE = 0.75  # of its peak, what a box holds: the wide filters spread a strong defect far beyond itself
+_FRINGE = 3.0  # how much less rare than an alarm a part of a defect may be, as a logarithm
 
 
 class DefectDetector(OutlierMixin, BaseEstimator):
@@ -114,14 +115,17 @@ class DefectDetector(OutlierMixin, BaseEstimator):
         """A box for each defect, worst first, with a ``score`` as in `score_samples`. Empty if it is good."""
         picture = load(image, self.channel_axis)
         scores = self._scores(picture, "the image")
-        # A defect's fainter parts belong to its box, though they would raise no alarm by themselves.
-        labels = ndimage.label(scores < self.offset_ + _FRINGE, np.ones((3, 3)))[0]
+        # Fainter parts join up a defect, though they would raise no alarm by themselves.
+        excess = self.offset_ + _FRINGE - scores
+        labels = ndimage.label(excess > 0, np.ones((3, 3)))[0]
         rows = []
-        for label, box in enumerate(ndimage.find_objects(labels), 1):
-            if (score := scores[box][labels[box] == label].min()) < self.offset_:
-                top, left = (CELL * side.start for side in box)
-                bottom, right = np.minimum([CELL * side.stop for side in box], picture.pixels.shape[:2])
-                rows.append((top, left, bottom - top, right - left, float(score)))
+        for label, around in enumerate(ndimage.find_objects(labels), 1):
+            own = np.where(labels[around] == label, excess[around], 0)
+            if (peak := float(own.max())) > _FRINGE:
+                cells = np.argwhere(own >= _CORE * peak) + np.array([side.start for side in around])
+                top, left = CELL * cells.min(axis=0)
+                bottom, right = np.minimum(CELL * (cells.max(axis=0) + 1), picture.pixels.shape[:2])
+                rows.append((top, left, bottom - top, right - left, self.offset_ + _FRINGE - peak))
         table = TextTable(rows, columns=["top", "left", "height", "width", "score"])
         return table.sort_values("score", ignore_index=True)
 

@@ -17,7 +17,7 @@ from ..embedding.bands import load
 from .figure import COLOURS, Plot, styled, wrapped
 
 _TINTS = np.array([colour for colour in COLOURS if np.ptp(colour) > 0.1])  # grey is kept for "no label"
-_RARITIES = (-3, 12)  # of a defect map; good surface rarely passes 5
+_PLAINLY_RARE = 12  # in a defect map, where good surface rarely passes 5
 _LETTERS = 13  # of a title, to an inch
 
 
@@ -103,7 +103,7 @@ def class_map(image: Image, found: np.ndarray, classes: Sequence[object]) -> Plo
 
 @styled()
 def defects(images: Mapping[str, Image], maps: Sequence[np.ndarray], boxes: Sequence[pd.DataFrame]) -> Plot:
-    """Images with their worst defect outlined, above their maps. Those share one scale.
+    """Images with their worst defect outlined, above their maps. Good surface is dark in those.
 
     Examples
     --------
@@ -112,8 +112,8 @@ def defects(images: Mapping[str, Image], maps: Sequence[np.ndarray], boxes: Sequ
     """
     shown = {name: preview(image) for name, image in images.items()}
     plot = gallery(shown | {" " * (k + 1): preview(each) for k, each in enumerate(maps)}, len(shown), 1.6)
-    for panel in plot.panels[len(shown) :]:
-        panel.images[0].set(cmap="magma", clim=_RARITIES)
+    for panel, each in zip(plot.panels[len(shown) :], maps, strict=True):
+        panel.images[0].set(cmap="magma", clim=(0, max(_PLAINLY_RARE, np.nanmax(each))))
     worst = [
         tuple(table.iloc[0, :4] * len(small) / len(whole)) if len(table) else None
         for table, small, whole in zip(boxes, shown.values(), maps, strict=True)
