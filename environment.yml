@@ -19,7 +19,7 @@ dependencies:
   - pooch>=1.8
   - rasterio>=1.4.3
   - scikit-image>=0.25
-  - scikit-learn>=1.6
+  - scikit-learn>=1.8
   - scipy>=1.14
   - seaborn-base>=0.13
   - threadpoolctl>=3.5

@@ -173,7 +173,8 @@ def held_out_scores(
     folds = min(_FOLDS, pd.Series(groups).groupby(labels).nunique().max())
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small class misses some folds
         splits = list(StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(labels, labels, groups))
-    splits = [(train, test[np.isin(labels[test], labels[train])]) for train, test in splits if len(train)]
+    splits = [(train, test[np.isin(labels[test], labels[train])]) for train, test in splits]
+    splits = [(train, test) for train, test in splits if len(test)]
 
     def score(job: tuple[Recipe, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         recipe, (train, test) = job
