@@ -3,6 +3,7 @@
 import operator
 import os
 from collections.abc import Collection
+from pathlib import Path
 from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
@@ -15,6 +16,11 @@ if TYPE_CHECKING:
 
 def is_path(value: object) -> "TypeIs[StrPath]":
     return isinstance(value, str | os.PathLike)
+
+
+def full_path(path: StrPath) -> Path:
+    """With ``~`` expanded. Links are not followed, so a file keeps the name that it was given."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
 
 
 def whole_number(name: str, value: SupportsIndex, low: int = 1, high: float = np.inf) -> int:

@@ -1,13 +1,12 @@
 """Labels of images, and marks on an image."""
 
-import os
 from pathlib import Path
 from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from .arguments import is_path
+from .arguments import full_path, is_path
 from .files.reading import check_size, open_image
 from .images import Collection, as_array
 from .types import Image, Images
@@ -17,7 +16,7 @@ def folder_labels(folder: Images, paths: Collection) -> list[str]:
     """The subfolder of each image or, in a folder without any, the image's own name."""
     if not is_path(folder):
         raise ValueError("give labels, or a folder with a subfolder for each class")
-    root = Path(os.path.abspath(os.path.expanduser(folder)))
+    root = full_path(folder)
     parts = [cast(Path, path).relative_to(root).parts for path in paths]
     if loose := [path for path, names in zip(paths, parts, strict=True) if len(names) < 2]:
         if len(loose) < len(paths):

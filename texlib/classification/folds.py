@@ -1,11 +1,8 @@
 """Grouped cross-validation of one feature."""
 
-import warnings
-
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -15,6 +12,7 @@ from .._core.neighbours import nearest
 from ..histograms import TextureHistogram
 from ..vectors import Candidate, vector_pipeline
 from .classifier import TextureClassifier
+from .splits import grouped_splits
 
 MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows only in step with the data
 
@@ -22,14 +20,9 @@ MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows
 def make_splits(
     truth: np.ndarray, group: np.ndarray, folds: int, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small class misses some folds
-        parts = list(StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(truth, truth, group))
+    splits = grouped_splits(truth, group, folds, seed)
     # Shuffled, so that ties favour no class, and dealt, so that the limit drops no class.
-    return [
-        (train[dealt(truth[train], MAX_NEIGHBOURS, seed)], test)
-        for train, test in parts
-        if len(train) and len(test)
-    ]
+    return [(train[dealt(truth[train], MAX_NEIGHBOURS, seed)], test) for train, test in splits]
 
 
 def as_classifier(feature: Candidate) -> TextureClassifier | None:

@@ -9,7 +9,6 @@ Constants were chosen on the development sets that docs/methods.md names.
 
 import itertools
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -17,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import linalg, optimize, special
-from sklearn.model_selection import StratifiedGroupKFold
 
 from .._core.compute import threaded
 from ..embedding.counts import edges as pattern_edges
 from ..embedding.counts import repeated_without_rotation, without_rotation
 from ..embedding.measurements import Layout
 from ..embedding.whitening import unit, whitened_axes
+from .splits import grouped_splits
 
 _DIMENSIONS = 256  # of the whitened vectors; more add nothing but time
 _SHRINKAGE = 1.3  # equal variance added in all directions, relative to the mean within a class
@@ -171,8 +170,7 @@ def held_out_scores(
         examples = Examples(parts.mean(axis=1), parts, parts.mean(axis=1) + resizing)
         labels, groups = np.tile(labels, 2), np.arange(2 * len(labels))
     folds = min(_FOLDS, pd.Series(groups).groupby(labels).nunique().max())
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # a small class misses some folds
-        splits = list(StratifiedGroupKFold(folds, shuffle=True, random_state=0).split(labels, labels, groups))
+    splits = grouped_splits(labels, groups, folds, 0)
     splits = [(train, test[np.isin(labels[test], labels[train])]) for train, test in splits]
     splits = [(train, test) for train, test in splits if len(test)]
 

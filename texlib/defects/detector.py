@@ -38,7 +38,7 @@ class DefectDetector(OutlierMixin, BaseEstimator):
     Parameters
     ----------
     false_alarm_rate : float
-        About this share of good images, of any size, is called defective.
+        About this share of good images is called defective, and fewer of much larger ones.
     channel_axis : as in `TextureClassifier`
 
     Attributes

@@ -4,12 +4,12 @@ import itertools
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .. import datasets
+from .._core.arguments import full_path
 from .._core.files.folders import find_images
 from .._core.files.reading import read_image
 from .._core.types import Box
@@ -59,7 +59,7 @@ def real_or_builtin(
 
 def from_folder(folder: str | os.PathLike) -> ImageSet:
     """A user's textures, whole. Each subfolder is a class, and so is each image outside the subfolders."""
-    root = Path(os.path.abspath(os.path.expanduser(folder)))
+    root = full_path(folder)
     paths = [path.relative_to(root) for path in find_images(root)]
     names = [path.with_suffix("").as_posix() for path in paths]
     if len(set(names)) < len(names):  # as with a.png and a.jpg

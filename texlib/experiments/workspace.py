@@ -12,6 +12,7 @@ from PIL import Image
 from skimage.draw import disk
 
 from .. import datasets
+from .._core.arguments import full_path
 from .._core.files.folders import find_images
 from .._core.files.writing import whole_file
 from .._core.images import shape_of
@@ -91,7 +92,7 @@ def example_scene() -> tuple[Path, Path]:
 
 def images_by_name(folder: str | os.PathLike) -> dict[str, Path]:
     """The images in a folder, by their paths within it."""
-    root = Path(os.path.abspath(os.path.expanduser(folder)))
+    root = full_path(folder)
     return {path.relative_to(root).as_posix(): path for path in find_images(root)}
 
 

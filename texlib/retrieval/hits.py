@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, SupportsIndex, overload
 
 import numpy as np
 
-from .._core.arguments import is_path, whole_number
+from .._core.arguments import full_path, is_path, whole_number
 from .._core.types import Box, StrPath
 from .feedback import Marks, Search, Step
 from .table import Table
@@ -37,7 +37,7 @@ Marked = Hit | StrPath | Iterable[Hit | StrPath]
 
 def absolute(path: StrPath) -> str:
     """One spelling for a file, however its folder was reached."""
-    folder, name = os.path.split(os.path.abspath(os.path.expanduser(path)))
+    folder, name = os.path.split(full_path(path))
     return str(Path(folder).resolve() / name)
 
 

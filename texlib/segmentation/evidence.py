@@ -111,11 +111,11 @@ def distinctness(grid: Grid, labels: np.ndarray) -> np.ndarray:
 
 def only_drifts(grid: Grid, labels: np.ndarray) -> bool:
     """Whether no border is sudden, as in one texture that is unevenly lit or seen at a slant."""
-    fine, members = grid.vectors[_FINE], memberships(labels)
-    fit, touching = fit_regions(fine, members), np.triu(_borders(labels), 1)
+    fine, members, borders = grid.vectors[_FINE], memberships(labels), _borders(labels)
+    fit, touching = fit_regions(fine, members), np.triu(borders, 1)
     steps = np.sum((fit.weights[:, None] - fit.weights) * _across(fine, labels), axis=-1) / _separation(fit)
     is_gradual = np.sum(steps * touching) < _GRADUAL * touching.sum()
-    return bool(is_gradual and np.all(_tone_step(grid, labels, members)[touching > 0] < 1))
+    return bool(is_gradual and np.all(_tone_step(grid, labels, members, borders)[touching > 0] < 1))
 
 
 def _measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -131,7 +131,7 @@ def _measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
         "drift": _overlap(whole, members, labels.shape, _DRIFT),
         "fine drift": _overlap(fine, members, labels.shape, _DRIFT),
         "patterns": _hellinger(members @ grid.patterns),
-        "tone": 1 + _tone_step(grid, labels, members) ** 2,
+        "tone": 1 + _tone_step(grid, labels, members, borders) ** 2,
         "contrast": np.square(contrast - contrast[:, None]) + 0.01,
         "border": 1 + borders / np.sqrt(area),  # pieces of one texture meet along a winding line
         "area": area * min(_MOST_CELLS / sizes.sum(), 1),
@@ -153,7 +153,7 @@ def _overlap(fit: Fit, members: np.ndarray, shape: tuple[int, ...], smoothing: t
     return np.sqrt(variances * variances.T)
 
 
-def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.ndarray) -> np.ndarray:
     """How plain a sudden step in brightness or hue is, beside both regions' own variation. 1 is just plain.
 
     Patterns are blind to such a step, which may be all that tells two regions apart.
@@ -164,7 +164,7 @@ def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray) -> np.ndarra
     variances = np.pi / 2 * np.square(shares @ np.abs(tones - members.T @ means)) + _QUIET_TONE
     gaps, steps = np.abs(means[:, None] - means), np.abs(_across(grid.tones, labels))
     sudden = np.where(steps > _SUDDEN * gaps, np.minimum(steps, gaps), 0)
-    sudden = np.where(_borders(labels)[..., None] > 0, sudden, gaps)
+    sudden = np.where(borders[..., None] > 0, sudden, gaps)
     sudden[..., 0] = np.maximum(sudden[..., 0] - grid.rounding, 0)
     return np.max(sudden**2 / (variances[:, None] + variances), axis=-1) / _PLAIN
 

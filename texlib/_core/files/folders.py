@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..arguments import full_path
+
 IMAGE_SUFFIXES = {
     *(".tif", ".tiff", ".btf", ".tf8", ".gtif", ".gtiff", ".geotiff", ".lsm"),
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".gif", ".bmp", ".webp", ".avif"),
@@ -40,7 +42,7 @@ def find_images(source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]
     """
     found = set()
     for item in [source] if isinstance(source, str | os.PathLike) else source:
-        path = Path(os.path.abspath(os.path.expanduser(item)))
+        path = full_path(item)
         if not path.exists():
             raise FileNotFoundError(f"no such file or folder: {path}")
         if not path.is_dir():
