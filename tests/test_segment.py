@@ -92,7 +92,7 @@ def test_colour_and_bands_tell_regions_of_one_grey_texture_apart():
     truth, sand = (np.indices((256, 256))[1] >= 101).astype(int), 60 + TEXTURES["sand"][:256, :256, None] / 2
     colour = (sand * np.array([(1.3, 0.85, 1), (0.7, 1.15, 1)])[truth]).astype(np.uint8)
     assert accuracy(segment(colour), truth) > 97
-    assert accuracy(segment(sand[..., 0] + 120 * truth), truth) > 97
+    assert accuracy(segment(sand[..., 0] + 70 * truth), truth) > 97
     bands = (
         sand + np.random.default_rng(0).normal(0, 5, (256, 256, 5)) + truth[..., None] * [0, 40, 0, -40, 0]
     )
@@ -110,7 +110,7 @@ def test_a_shaded_blank_is_one_region(depth, quality):
     assert not segment(blank).any()
 
 
-@pytest.mark.parametrize("side", [200, 700, 1500])
+@pytest.mark.parametrize("side", [256, 700, 1500])
 def test_the_size_of_the_image_changes_no_region(side):
     truth = TRUTH[np.ix_(*[np.arange(side) * len(TRUTH) // side] * 2)]
     weights = [{(0, 1): 0.45}, {(1, 0): 0.45}, {(1, 1): 0.45}, {(0, 1): 0.24, (1, 0): 0.24}]

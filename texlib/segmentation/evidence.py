@@ -1,12 +1,14 @@
-"""The evidence that two regions are different textures, as log-odds.
+"""The evidence that two regions are different textures: above 0, they stay apart.
 
-No single measure serves fine and coarse textures alike, so several are weighed by logistic regression. The
-weights were fitted to pairs of regions met while merging generated mosaics, which docs/methods.md describes.
+No single measure serves fine and coarse textures alike, so it is a weighted sum of the logarithms of several.
+tuning/merging.py fits the weights, on generated mosaics.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from .._core.neighbours import squared_distances
 from .._core.smoothing import smoothed
@@ -18,38 +20,50 @@ from .pixels import slow_projection, window_vectors
 _WHOLE, _FINE = slice(20), slice(20, 30)  # slow features of all the counts, and of radius 1 alone
 _DRIFT = (1, 2)  # smoothing that leaves a region's slow variation, and not its grain
 _LEAST_VARIANCE = 0.02  # within regions, where the noise of a window is 1
+# A cell counts as at most this far from its mean, in slow features and in hues, or a wrong merge would hide itself.
+_STRAYS = (3.0, 12.0)
+_DOUBT = 8  # log-odds between two regions' means, when a cell is judged to look like one or the other
+# Histograms that are compared directly, by their places in `Layout.edges`.
+_HISTOGRAMS = {"finest": (0, 1), "levels": (1, 2), "signs": (3, 4), "coarse": (6, 10), "shades": (10, -1)}
 
-# Of the logarithms of the `_measures`. Regions that do not touch need a closer likeness.
-_TOUCHING = {
-    "separation": 1.16,
-    "fine separation": 2.27,
-    "fine distance": -1.84,
-    "fine overlap": -1.63,
-    "drift": -1.52,
-    "patterns": 1.08,
-    "contrast": 0.25,
-    "border": -1.85,
-    "area": 1.73,
-    "tone": 4.0,  # not fitted, since the mosaics never differ in tone alone
+# The weight of each of the `measures`, for regions that touch and for those that do not.
+WEIGHTS = {
+    "fine separation": (4.3, 2.4),
+    "distance": (-2.3, 1.1),
+    "confusion": (-8.4, -1.3),
+    "fine confusion": (-6.2, -3.4),
+    "drift": (-3.5, -1.9),
+    "levels gap": (-2.5, 0.2),
+    "shades gap": (1.6, 1.3),
+    "uneven levels": (6.1, 0.6),
+    "uneven signs": (-6.4, -0.5),
+    "uneven coarse": (6.9, 2.1),
+    "uneven shades": (-1.5, 2.3),
+    "plain patterns": (5.0, 1.5),
+    "hue": (6.0, 6.0),
+    "tone": (3.9, 0.2),
+    "border": (-5.2, 0.0),
+    "area": (7.5, 3.9),
+    "cells": (-1.4, 1.1),
+    "regions": (6.2, 1.2),
+    "prior": (-68.7, -31.4),
 }
-_APART = {"patterns": 2.31, "contrast": 0.69, "fine drift": -1.17, "area": 1.7, "tone": 4.0}
-_TOUCHING_PRIOR, _APART_PRIOR = -9.63, 1.2
 
 _MOST_CELLS = 64**2  # areas in a larger grid are scaled to this one, so that size alone makes no regions
 _PLAIN = 16.0  # a squared step in brightness or hue, over the sum of the two variances
+_PLAIN_GAP = 1.7  # between the finest patterns of two regions, over the unevenness within them
+_HUE = 2.0  # light seldom changes a hue, so a smaller step in one is plain
 _QUIET_TONE = 1e-4  # the least variance of either
 _SUDDEN = 0.7  # of a difference in brightness must happen at the border, or it is shading
 _REACH = 4  # cells between the two sides of a border when its step is measured
-_GRADUAL = 0.5  # of the whole difference. Between two textures the step is near 1
-_SAME_PATTERNS = 0.006  # squared Hellinger distance; nearer regions are one, like the parts of a shaded blank
+_GRADUAL = 0.575  # of the whole difference happens at the border: less in uneven plates, and more in mosaics
 
 
 class Grid(NamedTuple):
     """An image as cells."""
 
     vectors: np.ndarray  # (dimensions, rows, columns): slow features of the windows, fine ones, and hues
-    patterns: np.ndarray  # (cells, bins): the counts of the finest patterns
-    contrast: np.ndarray  # (cells,): mean log contrast
+    roots: dict[str, np.ndarray]  # (blocks, bins) for each of `_HISTOGRAMS`: root shares round 2×2 cells
     tones: np.ndarray  # (planes, rows, columns): mean brightness, then any hues and their contrasts
     used: np.ndarray  # (rows, columns)
     rounding: float  # a step in brightness up to this is only the rounding of grey levels
@@ -62,13 +76,22 @@ def as_grid(layout: Layout, sums: np.ndarray, used: np.ndarray, dither: float = 
         slow = slow_projection(layout, seen, used, len(out)).apply(seen)
         out[: slow.shape[-1]] = np.moveaxis(slow, -1, 0)
     means = np.moveaxis(sums[..., layout.parts["tones"].start : -1] / np.maximum(sums[..., -1:], 1), -1, 0)
-    patterns, rounding = sums[..., : ends[1]].reshape(used.size, -1), 2 * dither / layout.bands.span.min()
     tones = np.delete(means[:6], 1, axis=0)
     # Slow features are shrunk too much to show a change of hue alone, so the hues join them.
     gaps = np.abs(np.diff(tones[1:], axis=2, prepend=tones[1:, :, :1]))[:, used]
     noise = 2 * np.median(gaps, axis=1) + np.sqrt(_QUIET_TONE)
     vectors = np.vstack([vectors, tones[1:] / noise[:, None, None]], dtype=np.float32)
-    return Grid(vectors, patterns.copy(), means[1].ravel(), tones, used, rounding)
+    blocks = window_vectors(layout, _in_blocks(sums)).reshape(-1, windows.shape[-1])
+    roots = {name: blocks[:, slice(*layout.edges[[*span]])].copy() for name, span in _HISTOGRAMS.items()}
+    return Grid(vectors, roots, tones, used, 2 * dither / layout.bands.span.min())
+
+
+def _in_blocks(values: np.ndarray) -> np.ndarray:
+    """Sums of 2×2 cells, over the first two axes."""
+    blocks = values[::2, ::2].copy()
+    for part in values[::2, 1::2], values[1::2, ::2], values[1::2, 1::2]:
+        blocks[: part.shape[0], : part.shape[1]] += part
+    return blocks
 
 
 class Fit(NamedTuple):
@@ -93,49 +116,56 @@ def fit_regions(vectors: np.ndarray, members: np.ndarray) -> Fit:
     flat = vectors.reshape(len(vectors), -1)
     means = members @ flat.T / members.sum(axis=1, keepdims=True)
     residuals = (flat - means.T @ members) * members.sum(axis=0)
-    within = scatter(residuals.T) / members.sum() + _LEAST_VARIANCE * np.eye(len(flat))
+    limits = np.where(np.arange(len(flat)) < _FINE.stop, *_STRAYS).astype(np.float32)
+    within = scatter(residuals.T.clip(-limits, limits)) / members.sum() + _LEAST_VARIANCE * np.eye(len(flat))
     return Fit(means, np.linalg.solve(within, means.T).T.astype(np.float32), residuals)
 
 
-def distinctness(grid: Grid, labels: np.ndarray) -> np.ndarray:
-    """For each pair of regions; above 0 if they are likelier two textures than one."""
-    measures = _measures(grid, labels)
-    touching, apart = (
-        sum(weight * np.log(measures[name]) for name, weight in weights.items())
-        for weights in (_TOUCHING, _APART)
-    )
-    odds = np.where(measures["border"] > 1, touching + _TOUCHING_PRIOR, apart + _APART_PRIOR)
-    is_one = (measures["patterns"] < _SAME_PATTERNS) & (measures["tone"] < 2)
-    return np.where(is_one, np.minimum(odds, -1), odds)
+def distinctness(measured: Mapping[str, np.ndarray], weights: Mapping[str, tuple] = WEIGHTS) -> np.ndarray:
+    """For each pair of regions, from their `measures`."""
+    logarithms = np.log([measured[name] for name in weights])
+    touching, apart = np.tensordot(np.transpose(list(weights.values())), logarithms, 1)
+    return np.where(measured["border"] > 1, touching, apart)
 
 
 def only_drifts(grid: Grid, labels: np.ndarray) -> bool:
     """Whether no border is sudden, as in one texture that is unevenly lit or seen at a slant."""
-    fine, members, borders = grid.vectors[_FINE], memberships(labels), _borders(labels)
-    fit, touching = fit_regions(fine, members), np.triu(borders, 1)
-    steps = np.sum((fit.weights[:, None] - fit.weights) * _across(fine, labels), axis=-1) / _separation(fit)
+    whole, members, borders = grid.vectors[_WHOLE], memberships(labels), _borders(labels)
+    fit, touching = fit_regions(whole, members), np.triu(borders, 1)
+    steps = np.sum((fit.weights[:, None] - fit.weights) * _across(whole, labels), axis=-1) / _separation(fit)
     is_gradual = np.sum(steps * touching) < _GRADUAL * touching.sum()
-    return bool(is_gradual and np.all(_tone_step(grid, labels, members, borders)[touching > 0] < 1))
+    return bool(is_gradual and np.all(_tone_steps(grid, labels, members, borders)[touching > 0] < 1))
 
 
-def _measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
+def measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
+    """Positive numbers, each of shape (regions, regions)."""
     members, borders = memberships(labels), _borders(labels)
     sizes = members.sum(axis=1)
-    area, contrast = 1 / (1 / sizes + 1 / sizes[:, None]), members @ grid.contrast / sizes
-    whole, fine = (fit_regions(grid.vectors[part], members) for part in (_WHOLE, _FINE))
-    return {
-        "separation": _separation(whole),
+    area = 1 / (1 / sizes + 1 / sizes[:, None])
+    every, whole, fine = (fit_regions(grid.vectors[part], members) for part in (slice(None), _WHOLE, _FINE))
+    steps = _tone_steps(grid, labels, members, borders)
+    measured = {
         "fine separation": _separation(fine),
-        "fine distance": squared_distances(fine.means, fine.means) + 0.1,
-        "fine overlap": _overlap(fine, members, labels.shape, ()),
-        "drift": _overlap(whole, members, labels.shape, _DRIFT),
-        "fine drift": _overlap(fine, members, labels.shape, _DRIFT),
-        "patterns": _hellinger(members @ grid.patterns),
-        "tone": 1 + _tone_step(grid, labels, members, borders) ** 2,
-        "contrast": np.square(contrast - contrast[:, None]) + 0.01,
+        "distance": squared_distances(whole.means, whole.means) + 0.1,
+        "confusion": _confusion(every, grid.vectors, members),
+        "fine confusion": _confusion(fine, grid.vectors[_FINE], members),
+        "drift": _drift(whole, members, labels.shape),
+        "tone": 1 + steps[..., 0] ** 2,
+        "hue": 1 + (_HUE * steps[..., 1:].max(axis=-1, initial=0)) ** 2,
         "border": 1 + borders / np.sqrt(area),  # pieces of one texture meet along a winding line
         "area": area * min(_MOST_CELLS / sizes.sum(), 1),
+        "cells": np.full(area.shape, np.clip(sizes.sum(), _MOST_CELLS / 8, _MOST_CELLS)),
+        "regions": np.full(area.shape, len(area)),  # among more pairs, some look alike by chance
+        "prior": np.full(area.shape, np.e),
     }
+    shares = _in_blocks(members.T.reshape(*labels.shape, -1)).reshape(-1, len(sizes)).T / sizes[:, None]
+    for name, roots in grid.roots.items():  # squared Hellinger distances, between regions and within them
+        means = shares @ roots
+        within = np.maximum(shares @ np.einsum("cb,cb->c", roots, roots) - np.square(means).sum(axis=1), 0)
+        measured[f"{name} gap"] = squared_distances(means, means) + 1e-3
+        measured[f"uneven {name}"] = np.sqrt(np.outer(within + 1e-4, within + 1e-4))
+    measured["plain patterns"] = 1 + (measured["finest gap"] / measured["uneven finest"] / _PLAIN_GAP) ** 4
+    return measured
 
 
 def _separation(fit: Fit) -> np.ndarray:
@@ -144,17 +174,26 @@ def _separation(fit: Fit) -> np.ndarray:
     return np.maximum(products.diagonal() + products.diagonal()[:, None] - 2 * products, 1e-3)
 
 
-def _overlap(fit: Fit, members: np.ndarray, shape: tuple[int, ...], smoothing: tuple[int, ...]) -> np.ndarray:
-    """How much two regions themselves vary along the line between them, relative to regions in general."""
-    residuals = smoothed(fit.residuals.reshape(-1, *shape), smoothing).reshape(fit.residuals.shape)
+def _confusion(fit: Fit, vectors: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """The share of each region's cells that look like the other, added up for the two."""
+    scores = fit.log_likelihoods(vectors).reshape(members.shape)
+    scores -= np.einsum("rc,rc->c", scores, members)
+    scores *= (_DOUBT / _separation(fit)) @ members
+    shares = members @ expit(scores).T / members.sum(axis=1, keepdims=True)
+    return shares + shares.T + 0.01
+
+
+def _drift(fit: Fit, members: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How much two regions slowly vary along the line between them, relative to regions in general."""
+    residuals = smoothed(fit.residuals.reshape(-1, *shape), _DRIFT).reshape(fit.residuals.shape)
     scores = fit.weights @ residuals
     scores -= np.einsum("rc,rc->c", scores, members)
     variances = members @ np.square(scores).T / members.sum(axis=1, keepdims=True) / _separation(fit) + 0.01
     return np.sqrt(variances * variances.T)
 
 
-def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    """How plain a sudden step in brightness or hue is, beside both regions' own variation. 1 is just plain.
+def _tone_steps(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.ndarray) -> np.ndarray:
+    """How plain a sudden step in each tone is, beside both regions' own variation. 1 is just plain.
 
     Patterns are blind to such a step, which may be all that tells two regions apart.
     """
@@ -166,7 +205,7 @@ def _tone_step(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.
     sudden = np.where(steps > _SUDDEN * gaps, np.minimum(steps, gaps), 0)
     sudden = np.where(borders[..., None] > 0, sudden, gaps)
     sudden[..., 0] = np.maximum(sudden[..., 0] - grid.rounding, 0)
-    return np.max(sudden**2 / (variances[:, None] + variances), axis=-1) / _PLAIN
+    return sudden**2 / (variances[:, None] + variances) / _PLAIN
 
 
 def _across(planes: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -179,11 +218,6 @@ def _across(planes: np.ndarray, labels: np.ndarray) -> np.ndarray:
         np.add.at(pairs, regions, 1)
         np.add.at(changes, regions, (planes[:, *here] - planes[:, *there])[:, crosses].T)
     return (changes - changes.swapaxes(0, 1)) / np.maximum(pairs + pairs.swapaxes(0, 1), 1)
-
-
-def _hellinger(counts: np.ndarray) -> np.ndarray:
-    roots = np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
-    return np.maximum(2 - 2 * roots @ roots.T, 0) + 1e-4
 
 
 def _borders(labels: np.ndarray) -> np.ndarray:

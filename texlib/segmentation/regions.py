@@ -3,6 +3,8 @@
 Labels count from 0, and are -1 in unused cells. ``pinned`` holds the labels that marks fix, else -1.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import ndimage
 from scipy.cluster import hierarchy
@@ -10,14 +12,14 @@ from scipy.cluster import hierarchy
 from .._core.neighbours import nearest
 from .._core.smoothing import smoothed
 from .boundaries import mean_field
-from .evidence import Grid, distinctness, fit_regions, memberships, only_drifts
+from .evidence import Grid, distinctness, fit_regions, measures, memberships, only_drifts
 from .pixels import filled
 
 _SAMPLE = 1024  # cells that are clustered
 _PIECES = 34  # to start with, beyond the number wanted
 _CELLS_A_PIECE = 24  # fewer cannot show how a texture varies
 _COMPACTNESS = 3.0  # how much crossing the image counts in clustering, in deviations of the vectors
-_HASTE, _SAFE = 7, -2.0  # a round merges one in this many spare regions, if their log-odds are below this
+_HASTE, _SAFE = 7, -8.0  # a round merges one in this many spare regions, if their distinctness is below this
 _CORE, _LEAST_CORE = 5, 0.1  # this share of a real region lies in the middle of squares of this many cells
 _LAST = 3  # spare regions, when thin ones start to be dissolved
 _LOUDEST = 6.0  # the most that one cell may say against a region
@@ -26,12 +28,18 @@ _REGIONS, _PULLS = (8, 20), (16.0, 8.0)
 _NEIGHBOURHOODS = ((1, 2), (1, 2), (1, 1))
 
 
-def find_regions(grid: Grid, pinned: np.ndarray, count: int | None) -> np.ndarray:
+def _odds(grid: Grid, labels: np.ndarray) -> np.ndarray:
+    return distinctness(measures(grid, labels))
+
+
+def find_regions(
+    grid: Grid, pinned: np.ndarray, count: int | None, judge: Callable[[Grid, np.ndarray], np.ndarray] = _odds
+) -> np.ndarray:
     """A label for each used cell. With marks, ``count`` is their number and their labels are kept."""
     fewest, marked = count or 1, int(pinned.max()) + 1
     labels = _pieces(grid, pinned, count)
     while (spare := labels.max() + 1 - fewest) > 0:
-        odds = distinctness(grid, labels)
+        odds = judge(grid, labels)
         odds[np.tril_indices(len(odds))] = odds[:marked, :marked] = np.inf
         is_settled = count is None and odds.min() > 0
         if (is_settled or spare <= _LAST) and (sliver := _thinnest(labels, marked)) is not None:

@@ -1,7 +1,7 @@
 """Label pixels without examples: find regions on a grid of cells, then move their boundaries to the pixel."""
 
 import math
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -11,9 +11,9 @@ from .._core.ranges import sample_grid
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile
 from ..embedding.bands import Picture, fit_bands
-from ..embedding.measurements import Layout, fit_layout
+from ..embedding.measurements import Codes, Layout, fit_layout
 from .boundaries import code_evidence, likelihood_tables, sharpened
-from .evidence import as_grid, memberships
+from .evidence import Grid, as_grid, memberships
 from .pixels import CELL, TILE, by_tile, cell_lines, filled, label_cells, pixel_labels, used_cells
 from .regions import find_regions
 
@@ -23,24 +23,42 @@ _FEWEST_LEVELS = 32  # an image with steps larger than this share of its values 
 _SAMPLE_SIDE = 384  # of the squares from which a large image's brightness and contrast are learnt
 
 
-def label_regions(picture: Picture, count: int | None) -> np.ndarray:
-    """A region's number for each pixel, or -1 where it is missing."""
+class Cells(NamedTuple):
+    """A measured image."""
+
+    picture: Picture  # with its dither
+    layout: Layout
+    side: int  # of a cell, in pixels
+    sums: np.ndarray
+    codes: Codes | None  # kept only if the image is one tile
+
+    def grid(self) -> Grid:
+        return as_grid(self.layout, self.sums, used_cells(self.sums), self.picture.dither)
+
+
+def measure_cells(picture: Picture) -> Cells | None:
+    """None if the image is constant, or too small to divide."""
     shape, step = picture.pixels.shape[:2], _grey_step(picture)
-    if count == 1 or not step or max(shape) <= CELL:
-        return -picture.missing().astype(np.int32)
+    if not step or max(shape) <= CELL:
+        return None
     picture = picture._replace(dither=_DITHER * step)
     samples = _samples(picture)
     layout = fit_layout(fit_bands(samples), samples)
     cell = CELL * math.ceil(math.sqrt(math.prod(shape) / _MOST_CELLS) / CELL)
-    whole_codes = cache(lambda: layout.codes(picture, np.s_[:, :]))
-    lines, is_one_tile = [_sampling_lines(side, cell) for side in shape], max(shape) <= TILE
-    sums = layout.cell_sums(whole_codes(), *lines) if is_one_tile else layout.measure(picture, *lines)
+    lines = [_sampling_lines(side, cell) for side in shape]
+    codes = layout.codes(picture, np.s_[:, :]) if max(shape) <= TILE else None
+    sums = layout.measure(picture, *lines) if codes is None else layout.cell_sums(codes, *lines)
     sums = sums if cell == CELL else sums[1::2, 1::2].copy()
-    used = used_cells(sums)
-    if used.sum() < 2:
+    return Cells(picture, layout, cell, sums, codes) if used_cells(sums).sum() > 1 else None
+
+
+def label_regions(picture: Picture, count: int | None) -> np.ndarray:
+    """A region's number for each pixel, or -1 where it is missing."""
+    if count == 1 or (measured := measure_cells(picture)) is None:
         return -picture.missing().astype(np.int32)
-    regions = find_regions(as_grid(layout, sums, used, picture.dither), np.full(used.shape, -1), count)
-    tables = likelihood_tables(layout, memberships(regions) @ sums.reshape(used.size, -1))
+    picture, layout, cell, sums, whole_codes = measured
+    regions = find_regions(measured.grid(), np.full(sums.shape[:2], -1), count)
+    tables = likelihood_tables(layout, memberships(regions) @ sums.reshape(regions.size, -1))
     regions = filled(regions)
 
     def label(tile: Tile) -> np.ndarray:
@@ -48,13 +66,13 @@ def label_regions(picture: Picture, count: int | None) -> np.ndarray:
         cells = _on_small_cells(regions, tile.with_halo, cell)
         if cells.min() == cells.max():
             return pixel_labels(cells, valid, None)[tile.inner]
-        codes = whole_codes() if is_one_tile else layout.codes(picture, tile.with_halo)
+        codes = whole_codes or layout.codes(picture, tile.with_halo)
         if cell > CELL:
             small_sums = layout.cell_sums(codes, *cell_lines(valid.shape, CELL))
             cells = _refined(layout, small_sums, tables, regions, tile.with_halo, cell)
         return sharpened(codes, pixel_labels(cells, valid, None), tables, tile.inner)
 
-    return by_tile(shape, label)
+    return by_tile(picture.pixels.shape, label)
 
 
 def _sampling_lines(side: int, cell: int) -> np.ndarray:
