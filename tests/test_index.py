@@ -85,7 +85,11 @@ def test_remove(index, photos, textures):
     with pytest.raises(ValueError, match="absent"):
         index.remove([photos / "maze.png", photos / "absent.png"])
     assert index.remove(photos / "maze.png") == 1 and "maze" not in stems(index.search(textures["maze"]))
-    assert index.remove(photos) == 5 and len(index.search(textures["maze"]).to_frame()) == 0
+    with pytest.raises(ValueError, match="empty path"):
+        index.remove("")
+    assert index.remove(photos) == 5
+    with pytest.warns(UserWarning, match="photos.texidx is empty"):
+        assert len(index.search(textures["maze"]).to_frame()) == 0
     assert (photos / "maze.png").exists()
 
 
@@ -105,8 +109,8 @@ def test_search_during_add_and_recovery_from_a_kill(index, photos, textures):
     for k in range(300):
         os.link(photos.parent / "dunes.png", photos / f"copy{k}.png")
     slowly = "read = i._read; i._read = lambda *a: time.sleep(0.1) or read(*a)"
-    script = f"import sys, time, texlib.retrieval.index as i; {slowly};"
-    script += "i.TextureIndex(sys.argv[1]).add(sys.argv[2], progress=False)"
+    script = f"import sys, time, texlib, texlib.retrieval.adding as i; {slowly};"
+    script += "texlib.TextureIndex(sys.argv[1]).add(sys.argv[2], progress=False)"
     with subprocess.Popen([sys.executable, "-c", script, index.path, photos]) as adder:
         while (seen := len(index.search(textures["maze"][:64, :64], top=999))) == 6 and adder.poll() is None:
             time.sleep(0.02)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from PIL import Image
 
 import texlib
 from texlib.retrieval.hits import Hit
+from texlib.retrieval.names import matching
 from texlib.retrieval.thumbnails import NO_DATA, hits_html, thumbnail
 
 BOX = (10, 20, 64, 96)
@@ -35,16 +37,70 @@ def send(panel, action, *buffers, **details):
     return panel._status["message"]
 
 
+def tick(panel, path, verdict):
+    send(panel, "mark", key=quote(path), verdict=verdict)
+
+
+def test_marks_last_and_can_be_taken_back_or_undone(index):
+    panel = texlib.SearchPanel(index, box=BOX)
+    first = panel.hits
+    _, b, c, d = first.paths
+    tick(panel, d, True)
+    send(panel, "top", top=2)  # hides the ticked result
+    send(panel, "refine")
+    assert "Tick" in send(panel, "refine") and panel._status["round"] == 1
+    tick(panel, b, False)
+    tick(panel, c, True)
+    send(panel, "refine")
+    both = first.refine(d).refine(c, b)[:2]
+    assert list(panel.hits) == both and panel.marks == {d: True, b: False, c: True}
+    send(panel, "box", box=list(BOX))  # the same box again loses nothing
+    tick(panel, d, None)
+    assert list(panel.hits) == first.refine(c, b)[:2] and panel._status["round"] == 1
+    send(panel, "pick", key=quote(b))
+    assert not panel.marks
+    send(panel, "undo")
+    send(panel, "undo")
+    assert list(panel.hits) == both and panel._status["box"] == BOX
+    send(panel, "undo")
+    assert list(panel.hits) == first.refine(d)[:2] and panel._status["waiting"] == 2
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        ("orange peel", "a"),
+        ("PEEL_or", "a"),
+        ("caf\u00e9", "bc"),
+        ("cafe\u0301", "bc"),
+        ("cafe", "bc"),
+        ("x", ""),
+    ],
+)
+def test_filter_forgives_separators_case_and_accents(typed, found):
+    names = {"a": "Orange_peel-01.png", "b": "cafe\u0301.jpg", "c": "caf\u00e9 2.jpg"}
+    assert matching(names, typed) == list(found)
+
+
+def test_opens_when_the_first_photograph_has_gone(index):
+    index.paths[0].unlink()
+    panel = texlib.SearchPanel(index)
+    assert panel._status["message"] == "" and panel.hits.paths[0] == str(index.paths[1])
+
+
 def test_actions_give_what_the_index_gives(index):
     panel = texlib.SearchPanel(index, top=3)
     assert list(panel.hits) == list(index.search(index.paths[0], top=3))
     send(panel, "pick", key=panel._choices["listed"][2][0])
     send(panel, "box", box=list(BOX))
     expected = index.search(index.paths[2], BOX, top=3)
+    good, bad = expected.paths[1:]
     for _ in range(2):
         assert list(panel.hits) == list(expected)
-        send(panel, "refine", relevant=[panel._results[1]["key"]], irrelevant=[panel._results[2]["key"]])
-        expected = expected.refine(expected[1], expected[2])
+        tick(panel, good, True)
+        tick(panel, bad, False)
+        send(panel, "refine")
+        expected, good, bad = expected.refine(good, bad), bad, good
     send(panel, "top", top=2)
     assert list(panel.hits) == expected[:2]
 
@@ -87,10 +143,10 @@ def test_errors_are_messages_and_keep_the_results(index):
     before = panel.hits
     assert "smaller than" in send(panel, "box", box=[0, 0, 5, 5])
     assert "between 1 and 100" in send(panel, "top", top=0)
-    assert "Tick" in send(panel, "refine", relevant=[], irrelevant=[])
+    assert "Tick" in send(panel, "refine")
     index.paths[3].unlink()
     assert "cannot read b/x.png" in send(panel, "pick", key=panel._choices["listed"][3][0])
-    assert panel.hits is before and panel._status["box"] == list(BOX)
+    assert panel.hits is before and panel._status["box"] == BOX
     assert send(panel, "box", box=None) == "" and len(panel.hits) == 4
 
 

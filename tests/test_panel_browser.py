@@ -7,9 +7,11 @@ import shutil
 import subprocess
 import sys
 import time
+from functools import partial
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from PIL import Image
@@ -95,16 +97,81 @@ def page(index, lab):
         browser.close()
 
 
+def name(hit):
+    return hit.path.partition(f"photos{os.sep}")[2].replace(os.sep, "/")
+
+
+def expect_ranking(panel, hits):
+    expect(panel.locator(".distance")).to_have_text([f"distance {hit.distance:.3f}" for hit in hits])
+    expect(panel.locator(".name")).to_have_text([f"{rank}. {name(hit)}" for rank, hit in enumerate(hits, 1)])
+
+
+def test_a_whole_search_by_keyboard_then_a_reload_and_a_restart(page, index, tmp_path):
+    panel, keys = page.locator(".texlib-panel"), page.keyboard
+
+    def tab_to(target, key="Tab"):
+        for _ in range(60):
+            if target.evaluate("element => element === document.activeElement"):
+                return
+            keys.press(key)
+        pytest.fail(f"{key} never reached {target}")
+
+    def button(text):
+        return panel.get_by_role("button", name=text)
+
+    expect_ranking(panel, index.search(index.paths[0], top=6))
+    tab_to(panel.get_by_label("Filter by name"), "Shift+Tab")
+    keys.type("PROBKA")
+    expect(panel.locator("option")).to_have_count(2)
+    keys.press("Tab")
+    keys.press("ArrowDown")
+    query = tmp_path / "photos" / "próbka 試料.png"
+    expect_ranking(panel, index.search(query, top=6))
+
+    tab_to(panel.locator("[name=top]"))
+    for value in (box := (10, 20, 96, 128)):
+        keys.type(str(value))
+        keys.press("Enter" if value == box[-1] else "Tab")
+    expect_ranking(panel, first := index.search(query, box, top=6))
+
+    for label in f"irrelevant: {name(first[1])}", f"relevant: {name(first[5])}":
+        tab_to(panel.get_by_label(label, exact=True))
+        keys.press("Space")
+    tab_to(panel.locator("[name=count]"), "Shift+Tab")
+    keys.type("4")
+    keys.press("Enter")
+    expect_ranking(panel, first[:4])
+    keys.press("Tab")
+    keys.press("Enter")  # Refine, with a tick that is out of sight
+    expect_ranking(panel, refined := first.refine(first[5], first[1], top=4))
+    expect(button("Remove the mark")).to_have_count(2)
+
+    tab_to(button(f"Remove the mark on {name(first[5])}"))
+    keys.press("Space")
+    expect_ranking(panel, first.refine(irrelevant=first[1], top=4))
+    tab_to(button("Undo"), "Shift+Tab")
+    keys.press("Enter")
+    expect_ranking(panel, refined)
+    keys.press("Tab")
+    with page.expect_download() as download:
+        keys.press("Enter")
+    assert pd.read_csv(download.value.path()).path.tolist() == refined.paths
+
+    page.evaluate("jupyterapp.commands.execute('docmanager:save')")
+    page.reload()
+    expect_ranking(panel, refined)
+    expect(button("Remove the mark")).to_have_count(2)
+    expect(panel.get_by_role("status")).to_have_text("Round 1")
+
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    button("Undo").click()
+    expect(panel.get_by_role("alert")).to_contain_text("run this cell again")
+    expect(panel.locator("ol")).to_have_css("opacity", "1")
+
+
 def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
     panel = page.locator(".texlib-panel")
-    names, message = panel.locator(".name"), panel.get_by_role("alert")
-
-    def name(hit):
-        return os.path.relpath(hit.path, tmp_path / "photos")
-
-    def expect_ranking(hits):
-        expect(panel.locator(".distance")).to_have_text([f"distance {hit.distance:.3f}" for hit in hits])
-        expect(names).to_have_text([f"{rank}. {name(hit)}" for rank, hit in enumerate(hits, 1)])
+    message, expect_hits = panel.get_by_role("alert"), partial(expect_ranking, panel)
 
     def drag(*corners):
         """Between two (row, column) shares of the query's size."""
@@ -114,7 +181,7 @@ def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
             press()
 
     # The widget wins over the still, and names stay text in it and in the plain results below.
-    expect_ranking(index.search(index.paths[0], top=6))
+    expect_hits(index.search(index.paths[0], top=6))
     row = page.locator(".jp-RenderedHTML .mathjax_ignore")
     for text in NAMES[:4]:
         expect(row).to_contain_text(f"{text}.png")
@@ -124,36 +191,42 @@ def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
     expect(panel.locator("option")).to_have_count(2)
     panel.get_by_label("Indexed image").select_option(label="<b>x.png")
     query = tmp_path / "photos" / "<b>x.png"
-    expect_ranking(whole := index.search(query, top=6))
+    expect_hits(whole := index.search(query, top=6))
     drag((0.5, 0.5), (0.52, 0.52))
     expect(message).to_contain_text("smaller than")
     drag((0.75, 0.5), (0.25, -0.02))  # backwards, and past the edge
     expect(message).to_be_empty()
     box = [int(panel.locator(f"[name={side}]").input_value()) for side in ("top", "left", "height", "width")]
     assert np.allclose(box, (96, 0, 192, 256), atol=2)
-    expect_ranking(hits := index.search(query, box, top=6))
+    expect_hits(hits := index.search(query, box, top=6))
 
-    first = list(map(name, hits))
-    for _ in range(2):
-        good, bad = (
-            panel.get_by_label(f"{k}: {name(hits[-1])}", exact=True) for k in ("relevant", "irrelevant")
-        )
-        bad.check()
-        good.check()
-        expect(bad).not_to_be_checked()
-        panel.get_by_label(f"irrelevant: {name(hits[0])}").check()
-        page.screenshot(path=tmp_path / "light.png")
-        panel.get_by_role("button", name="Refine").click()
-        expect_ranking(hits := hits.refine(hits[-1], hits[0]))
-    assert list(map(name, hits)) != first
+    for good, bad in (hits[-1], hits[0]), (hits[-2], hits[1]):
+        yes, no = (panel.get_by_label(f"{k}: {name(good)}", exact=True) for k in ("relevant", "irrelevant"))
+        no.check()
+        yes.check()
+        expect(no).not_to_be_checked()
+        panel.get_by_label(f"irrelevant: {name(bad)}").check()
+        panel.get_by_role("button", name="Refine").dblclick()
+        expect_hits(hits := hits.refine(good, bad))
+        expect(yes).to_be_checked()
+    drag((0.5, 0.5), (0.5, 0.5))  # a click
+    page.screenshot(path=tmp_path / "light.png")
     expect(panel.get_by_role("status")).to_have_text("Round 2")
-    drag((0.5, 0.5), (0.5, 0.5))
-    expect_ranking(whole)
+    expect(message).to_be_empty()
+    panel.get_by_role("button", name="Whole image").click()
+    expect_hits(whole)
+
+    page.set_viewport_size({"width": 1100, "height": 500})
+    panel.get_by_role("button", name="Refine").evaluate("button => button.scrollIntoView()")
+    panel.locator("ol").evaluate("list => list.scrollTo(0, list.scrollHeight)")
+    assert panel.locator("ol").evaluate("list => list.scrollTop") > 0
+    expect(panel.get_by_role("button", name="Refine")).to_be_in_viewport()
+    page.set_viewport_size({"width": 1500, "height": 1100})
 
     panel.locator("[name=count]").fill("3")
     panel.locator("[name=count]").press("Enter")
     panel.get_by_label(f"Use as query: {name(whole[1])}").click()
-    expect_ranking(index.search(whole[1].path, top=3))
+    expect_hits(index.search(whole[1].path, top=3))
 
     (tmp_path / "damaged.jpg").write_text("not an image")
     panel.locator("[type=file]").set_input_files(tmp_path / "damaged.jpg")
@@ -163,7 +236,7 @@ def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
     tifffile.imwrite(tmp_path / "deep.tif", deep)
     panel.locator("[type=file]").set_input_files(tmp_path / "deep.tif")
     expect(panel.locator(".caption")).to_contain_text("deep.tif, 512×512")
-    expect_ranking(index.search(deep[0], top=3))
+    expect_hits(index.search(deep[0], top=3))
 
     page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
     expect(panel).to_have_css("color", "rgba(255, 255, 255, 0.87)")

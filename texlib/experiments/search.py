@@ -56,13 +56,13 @@ def indexed(images: NamedImages, **options: Any) -> Iterator[TextureIndex]:
             yield index
 
 
-def place(hit: Hit) -> int:
-    return int(hit.path[-10:-4])
+def place(hit: Hit | str) -> int:
+    return int((hit if isinstance(hit, str) else hit.path)[-10:-4])
 
 
-def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator) -> list[Box]:
-    corners = rng.integers(np.subtract(image.shape[:2], SIDE - 1), size=(count, 2)).tolist()
-    return [(top, left, SIDE, SIDE) for top, left in corners]
+def random_boxes(image: np.ndarray, count: int, rng: np.random.Generator, side: int = SIDE) -> list[Box]:
+    corners = rng.integers(np.subtract(image.shape[:2], side - 1), size=(count, 2)).tolist()
+    return [(top, left, side, side) for top, left in corners]
 
 
 def uniform_queries(scenes: NamedImages, per_scene: int = 5) -> list[Query]:
@@ -97,11 +97,44 @@ def disturbed_queries(
             boxes = random_boxes(image, 100, rng)
             box = next((box for box in boxes if as_stack(crop(image, box)).pixels.std() >= 12), boxes[0])
             noisy = gain * crop(image, box) + offset + rng.normal(0, 2, crop(image, box).shape)
-            Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8)).save(
-                file := io.BytesIO(), "JPEG", quality=85
+            queries.append(
+                Query(source, box, _as_jpeg(Image.fromarray(noisy.round().clip(0, 255).astype(np.uint8))))
             )
-            queries.append(Query(source, box, np.asarray(Image.open(file))))
     return queries
+
+
+def resized_queries(scenes: NamedImages, per_scene: int = 5, octaves: float = 1) -> list[Query]:
+    """Random 160×160 crops, resized by 2^u for u uniform in ±``octaves``, at JPEG quality 85."""
+    rng, queries = np.random.default_rng(0), []
+    for source, image in enumerate(scenes.values()):
+        for box in random_boxes(image, per_scene, rng, 160):
+            side = round(160 * 2 ** rng.uniform(-octaves, octaves))
+            resized = Image.fromarray(crop(image, box)).resize((side, side), Image.Resampling.BICUBIC)
+            queries.append(Query(source, box, _as_jpeg(resized)))
+    return queries
+
+
+def outline_overlaps(index: TextureIndex, scenes: NamedImages, per_scene: int = 5) -> pd.DataFrame:
+    """Intersection over union of random boxes, of 32 to 256 pixels a side, with their sources' outlines.
+
+    The search is given only the box's pixels. Given the file, it would return the box itself.
+    """
+    rng, rows = np.random.default_rng(0), []
+    for source, image in enumerate(scenes.values()):
+        for shape in rng.integers(32, np.minimum(image.shape[:2], 256), (per_scene, 2), endpoint=True):
+            corner = rng.integers(image.shape[:2] - shape + 1)
+            hits = index.search(crop(image, (*corner, *shape)), top=len(scenes))
+            start, size = np.reshape(hits[list(map(place, hits.paths)).index(source)].box, (2, 2))
+            shared = np.prod(
+                np.maximum(np.minimum(corner + shape, start + size) - np.maximum(corner, start), 0)
+            )
+            rows.append({"side": shape.min(), "overlap": shared / (shape.prod() + size.prod() - shared)})
+    return pd.DataFrame(rows)
+
+
+def _as_jpeg(picture: Image.Image) -> np.ndarray:
+    picture.save(file := io.BytesIO(), "JPEG", quality=85)
+    return np.asarray(Image.open(file))
 
 
 def undisturbed(scenes: NamedImages, queries: list[Query]) -> list[Query]:
@@ -178,13 +211,13 @@ def residual_feedback(
         first = hits = index.search(arrays[source], top=len(arrays))
         wanted, judged = labels == labels[source], np.arange(len(arrays)) == source
         for round_ in range(1, rounds + 1):
-            shown = [hit for hit in hits if not judged[place(hit)]][:10]
+            shown = [hit for hit in hits.paths if not judged[place(hit)]][:10]
             judged[[place(hit) for hit in shown]] = True
             good, bad = ([hit for hit in shown if wanted[place(hit)] == side] for side in (True, False))
             hits = hits.refine(good, bad if irrelevant else [])
             left, row = np.sum(wanted & ~judged), {"class": labels[source], "round": round_}
             for name, ranking in ("without", first), ("with", hits):
-                order = np.array([place(hit) for hit in ranking])
+                order = np.array([place(hit) for hit in ranking.paths])
                 row[name] = left - wanted[order[~judged[order]][:left]].sum()
             rows.append(row | {"left": left})
     return pd.DataFrame(rows)

@@ -4,14 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._core.types import Box
+
 Marks = dict[str, np.ndarray]  # the vector of each marked image's matching area, by path
 
 
+class Query(NamedTuple):
+    """What to look for, at one size or at several. The first is its own."""
+
+    vectors: np.ndarray  # (sizes, dimensions)
+    shapes: np.ndarray  # (sizes, 2): the pixels that each would cover
+
+    def moved_to(self, vector: np.ndarray) -> "Query":
+        return Query(vector[None], self.shapes[:1])
+
+
 class Search(NamedTuple):
-    first: np.ndarray  # the query before any feedback
-    query: np.ndarray
+    first: np.ndarray  # the query's vector before any feedback
+    query: Query
     relevant: Marks
     irrelevant: Marks
+    source: tuple[str, Box] | None = None  # where the query was cut from, if that image is in the index
 
 
 class Step(NamedTuple):

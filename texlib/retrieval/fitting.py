@@ -1,9 +1,11 @@
 """Keep a learning method's transform, and the vectors made with it, in step with a growing collection."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
+from imagecodecs import ZstdError
 
 from .._core.compute import THREADS, one_blas_thread, spans, threaded
 from ..embedding.whitening import FIT_SAMPLES
@@ -16,44 +18,94 @@ _BATCH = 16  # images that share one connection to the store
 _PIXELS_A_COMMIT = 1 << 28  # their vectors take about 30 MB
 
 
-def fit(store: Store, method: LearningMethod, entries: list[Entry]) -> bytes:
-    """A transform learnt from a bounded, seeded sample of the images."""
+def fit(store: Store, method: LearningMethod, entries: list[Entry]) -> bytes | None:
+    """A transform learnt from a bounded, seeded sample of the images, unless all of those are damaged."""
     order = np.random.default_rng(0).permutation(len(entries))[: FIT_SAMPLES // (_WINDOWS + 1)]
     chosen = [entries[k] for k in order]
 
     def sample(entry: Entry, data: bytes) -> np.ndarray:
         return method.sample(data, entry.shape, FIT_SAMPLES // len(chosen) - 1, zlib.crc32(data))
 
-    return method.fit(np.concatenate(list(with_data(store, sample, chosen).values())))
+    samples = list(with_data(store, sample, chosen).values())
+    return method.fit(np.concatenate(samples)) if samples else None
 
 
 @one_blas_thread()
 def with_data(
     store: Store, function: Callable[[Entry, bytes], np.ndarray], entries: list[Entry]
-) -> dict[int, np.ndarray]:
-    """``function(entry, data)`` by id, on all cores, for the images that are still stored."""
+) -> dict[Entry, np.ndarray]:
+    """``function(entry, data)`` on all cores, for the images that are still stored and not damaged."""
 
-    def run(part: slice) -> list[tuple[int, np.ndarray]]:
-        pairs = zip(entries[part], store.blobs("images", (entry.id for entry in entries[part])), strict=True)
-        return [(entry.id, function(entry, data)) for entry, data in pairs if data is not None]
+    def run(part: slice) -> dict[Entry, np.ndarray]:
+        results, blobs = {}, store.blobs("images", (entry.id for entry in entries[part]))
+        for entry, data in zip(entries[part], blobs, strict=True):
+            with suppress(ValueError, ZstdError):  # damage to a record of version 1, which has no checksum
+                if data is not None:
+                    results[entry] = function(entry, data)
+        return results
 
-    return {number: result for part in threaded(run, spans(len(entries), _BATCH)) for number, result in part}
+    return {
+        entry: rows for part in threaded(run, spans(len(entries), _BATCH)) for entry, rows in part.items()
+    }
 
 
-def update_vectors(store: Store, method: Method) -> None:
-    """Refit if the collection has changed enough, and store the vectors of the images that lack them."""
-    entries = [entry for _, entry in sorted(store.entries().items())]
+def _areas(
+    store: Store, method: Method, transform: bytes | None, entries: list[Entry]
+) -> Iterator[dict[Entry, np.ndarray]]:
+    """The images' areas, in batches of bounded memory."""
+    pixels = max((entry.shape[0] * entry.shape[1] for entry in entries), default=1)
+    for part in spans(len(entries), max(_PIXELS_A_COMMIT // pixels, _BATCH * THREADS)):
+        yield with_data(store, lambda entry, data: method.areas(data, entry.shape, transform), entries[part])
+
+
+def update_vectors(store: Store, method: Method) -> list[str]:
+    """Refit if the collection has changed enough, and store the vectors of the images that lack them.
+
+    Returns the paths of those whose records turn out to be damaged.
+    """
+    stored = store.entries()
+    entries = [entry for _, entry in sorted(stored.items())]
     if not (entries and isinstance(method, LearningMethod)):
-        return
+        return []
     last, count = store.get("fitted_last_id") or 0, store.get("fitted_count") or 0
     kept = sum(entry.id <= last for entry in entries)
-    if (len(entries) - kept) + (count - kept) > _REFIT_SHARE * count:
-        store.put_transform(fit(store, method, entries), max(entry.id for entry in entries), len(entries))
-    transform, projected = store.get("transform"), store.projected()
-    waiting = [entry for entry in entries if entry.id not in projected]
-    pixels = max((entry.shape[0] * entry.shape[1] for entry in waiting), default=1)
-    for part in spans(len(waiting), max(_PIXELS_A_COMMIT // pixels, _BATCH * THREADS)):
-        areas = with_data(
-            store, lambda entry, data: method.areas(data, entry.shape, transform), waiting[part]
-        )
-        store.put_areas(transform, {number: rows.tobytes() for number, rows in areas.items()})
+    is_stale = (len(entries) - kept) + (count - kept) > _REFIT_SHARE * count or not store.transform()
+    if is_stale and (fitted := fit(store, method, entries)):
+        store.put_transform(fitted, max(entry.id for entry in entries), len(entries))
+    if transform := store.transform():
+        projected = store.ids("areas")
+        for areas in _areas(store, method, transform, [e for e in entries if e.id not in projected]):
+            store.put_areas(transform, {entry: rows.tobytes() for entry, rows in areas.items()})
+            projected |= {entry.id for entry in areas}
+        return [path for path, entry in stored.items() if entry.id not in projected]
+    return list(stored)
+
+
+def check_version_1(store: Store, method: Method, entries: list[Entry]) -> list[Entry]:
+    """Give checksums to the records that lack them, and return those that are damaged.
+
+    A record is taken as sound if its data gives areas, and the same ones as it did before.
+    """
+    sealed, transform = store.ids("checksums"), store.transform()
+    unsealed = [entry for entry in entries if entry.id not in sealed]
+    if isinstance(method, LearningMethod) and not transform:
+        return []  # they are checked once there is one
+    for areas in _areas(store, method, transform, unsealed):
+        stored = store.blobs("areas", (entry.id for entry in areas))
+        sound = [
+            e.id
+            for (e, rows), data in zip(areas.items(), stored, strict=True)
+            if not data or _agree(rows, data)
+        ]
+        store.seal(sound)
+        sealed.update(sound)
+    return [entry for entry in unsealed if entry.id not in sealed]
+
+
+def _agree(areas: np.ndarray, data: bytes) -> bool:
+    """Up to rounding, which differs between processors."""
+    if len(data) != areas.nbytes:
+        return False
+    stored = np.frombuffer(data, areas.dtype)
+    gaps = np.abs(stored["vector"].astype(np.int16) - areas["vector"])
+    return np.array_equal(stored["box"], areas["box"]) and gaps.max() <= 1 and gaps.sum(axis=1).max() <= 4

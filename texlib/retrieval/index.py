@@ -1,49 +1,29 @@
 """Add images to an index, and search it."""
 
-import json
 import os
-import time
 import warnings
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self, cast
 
 import numpy as np
 
-from .._core.arguments import choice, is_path, whole_number
-from .._core.files.folders import find_images
-from .._core.files.reading import read_image
-from .._core.images import as_image, as_stack
-from .._core.jobs import for_each
-from .._core.scale import GreyScale, require_scale, scales_of
+from .._core.arguments import choice, is_path
+from .._core.images import as_image
 from .._core.types import Box, Image, StrPath
-from .feedback import Search
+from .adding import Added, Paths, add
+from .feedback import Query, Search
 from .fitting import update_vectors
-from .hits import Hits, absolute
+from .following import absolute, inside
+from .hits import Hits
 from .method import Method
+from .pictures import check_scale, crop, scale_of, stored_scale
 from .regions import RegionMethod
 from .store import Store
 from .table import Table
 from .windows import WindowMethod
 
 METHODS: dict[str, type[Method]] = {"embedding": WindowMethod, "gmrf": RegionMethod}
-SMALLEST = 32  # pixels on a side of an image or a query box
-_COMMIT_SECONDS = 0.5  # the most work that a kill can lose
-
-Paths = StrPath | Iterable[StrPath]
-
-
-class Added(NamedTuple):
-    """What `TextureIndex.add` did. ``failed`` maps each path that was left out to the reason."""
-
-    added: int
-    unchanged: int
-    failed: dict[str, str]
-
-    def __repr__(self) -> str:
-        counts = f"{self.added} added, {self.unchanged} unchanged, {len(self.failed)} failed"
-        return "\n".join([counts, *self.failed.values()])
 
 
 class TextureIndex:
@@ -78,7 +58,7 @@ class TextureIndex:
 
     def __init__(self, path: StrPath, method: str | None = None, **options: str | float) -> None:
         method = None if method is None else choice("method", method, METHODS)
-        options = {key: value.lower() if isinstance(value, str) else value for key, value in options.items()}
+        options = {key: _plain(value) for key, value in options.items()}
         self.path = Path(path).expanduser().resolve()
         asked = options if method is None else {"method": method, **options}
         name = method or next(iter(METHODS))
@@ -116,48 +96,23 @@ class TextureIndex:
         return sorted(map(Path, self._store.entries()))
 
     def add(self, images: Paths, progress: bool = True) -> Added:
-        """Add a folder, a file, or a list of either. Unchanged files are skipped and changed ones read again.
+        """Add a folder, a file, or a list of either, and return what changed.
+
+        Unchanged files are skipped. Changed ones, and those whose records are damaged, are read again. An
+        image that was renamed or moved keeps one entry, and one deleted from a folder is forgotten.
 
         Work is committed as it goes, so after an interruption the same call finishes the job. A file that
         cannot be used is reported in a warning and in the result, and the rest go in.
         """
-        stored, paths = self._store.entries(), dict.fromkeys(map(absolute, find_images(images)))
-        changed = [path for path in paths if path not in stored or stored[path].stamp != _stamp(path)]
-        records: list[tuple] = []
-        known = self._grey_scale() if stored else None
-        failed, committed = {}, time.monotonic()
-        try:
-            results = for_each(
-                _read, [(path, self._method) for path in changed], "Adding" if progress else None
-            )
-            for result, path in zip(results, changed, strict=True):
-                if isinstance(result, str):
-                    failed[path] = result
-                    continue
-                *record, scale = result
-                if scale and not (known or stored):  # the first image sets the index's scale
-                    self._store.put_setting("grey_scale", json.dumps(known := scale))
-                try:
-                    _check_scale(known, scale, path)
-                    records.append((path, *record))
-                except ValueError as error:
-                    failed[path] = str(error)
-                if time.monotonic() - committed > _COMMIT_SECONDS:
-                    self._store.put(records)
-                    records, committed = [], time.monotonic()
-        finally:
-            self._store.put(records)
-        update_vectors(self._store, self._method)
-        if failed:
-            warnings.warn("\n".join([f"{len(failed)} images were left out:", *failed.values()]), stacklevel=2)
-        return Added(len(changed) - len(failed), len(paths) - len(changed), failed)
+        return add(self._store, self._method, images, progress)
 
     def remove(self, images: Paths) -> int:
         """Forget a file, all under a folder, or a list of either, and return how many. No file is touched."""
         stored, ids = self._store.entries(), set[int]()
         for image in [images] if is_path(images) else images:
-            path, folder = absolute(image), os.path.join(Path(image).expanduser().resolve(), "")
-            found = [path] if path in stored else [other for other in stored if other.startswith(folder)]
+            if not os.fspath(image):
+                raise ValueError("an empty path names no image, so nothing was removed")
+            found = [path] if (path := absolute(image)) in stored else inside(image, stored)
             if not found:
                 raise ValueError(f"{path} is not in the index, so nothing was removed")
             ids.update(stored[other].id for other in found)
@@ -166,7 +121,7 @@ class TextureIndex:
         return len(ids)
 
     def search(self, image: Image, box: Box | None = None, top: int = 10) -> Hits:
-        """The ``top`` images with an area most like the query.
+        """The ``top`` images with an area most like the query, which may show its texture at ½ to 2× the size.
 
         Parameters
         ----------
@@ -175,62 +130,27 @@ class TextureIndex:
             The part of the image to look for, at least 32×32. By default all of it.
         top : int
         """
-        area = _crop(as_image(image, self._method.color), box)
-        if scale := _scale_of(area, self._method):
-            _check_scale(self._grey_scale(), scale, "the query")
+        area = crop(as_image(image, self._method.color), box)
+        if scale := scale_of(area, self._method):
+            check_scale(stored_scale(self._store), scale, "the query")
         table = self._table
         if table is None or table.revision != self._store.get("revision"):
             table = self._table = Table(self._store, self._method, table)
-        query = self._method.query(area, table.transform) if table.paths else np.empty(0)
-        return Hits(table, Search(query, query, {}, {}), top)
-
-    def _grey_scale(self) -> GreyScale | None:
-        stored = self._store.get("grey_scale")
-        return GreyScale(*json.loads(stored)) if stored else None
-
-
-def _scale_of(image: np.ndarray, method: Method) -> GreyScale | None:
-    return None if method.ignores_gain else scales_of(as_stack(image, one=True))[0]
-
-
-def _check_scale(known: GreyScale | None, scale: GreyScale | None, name: str) -> None:
-    if known and scale:
-        require_scale(known, [scale], lambda _: name, "this index holds")
+        if table.damaged:
+            message = "these images have damaged records, and are left out until they are added again:"
+            warnings.warn("\n".join([message, *table.damaged]), stacklevel=2)
+        elif not table.paths:
+            warnings.warn(f"the index {self.path} is empty; check its path, or add images", stacklevel=2)
+        if not table.paths:
+            return Hits(table, Search(np.empty(0), Query(np.empty((1, 0)), np.empty((1, 2))), {}, {}), top)
+        query, source = self._method.query(area, table.transform), None
+        # The paper's method knows only its regions.
+        if box is not None and is_path(image) and self.method != "gmrf" and absolute(image) in table.places:
+            source = absolute(image), cast(Box, tuple(map(int, box)))
+        return Hits(table, Search(query.vectors[0], query, {}, {}, source), top)
 
 
-def _stamp(path: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None  # reading it will say why
-    return status.st_size, status.st_mtime_ns
-
-
-def _read(path: str, method: Method) -> tuple | str:
-    """An image's stamp, shape, data and grey scale, or why it cannot be added."""
-    stamp = _stamp(path)  # first, so that a file saved again meanwhile is seen as changed
-    try:
-        image = _crop(read_image(path, color=method.color), None)
-        return stamp, image.shape[:2], method.extract(image), _scale_of(image, method)
-    except (OSError, ValueError) as error:
-        return str(error) if path in str(error) else f"{path}: {error}"
-
-
-def _crop(image: np.ndarray, box: Box | None) -> np.ndarray:
-    if box is not None:
-        if np.shape(box) != (4,):
-            raise ValueError(f"box must be (top, left, height, width), not {box!r}")
-        top, left, height, width = (whole_number("each part of box", value, -(2**62)) for value in box)
-        if (
-            min(top, left, height, width) < 0
-            or top + height > image.shape[0]
-            or left + width > image.shape[1]
-        ):
-            raise ValueError(
-                f"box {top, left, height, width} is outside the {image.shape[0]}×{image.shape[1]} image"
-            )
-        image = image[top : top + height, left : left + width]
-    if min(image.shape[:2]) < SMALLEST:
-        kind, size = "image" if box is None else "box", "×".join(map(str, image.shape[:2]))
-        raise ValueError(f"the {size} {kind} is smaller than a {SMALLEST}×{SMALLEST} window")
-    return image
+def _plain(option: str | float) -> str | float:
+    """As JSON can hold it."""
+    option = option.item() if isinstance(option, np.generic) else option
+    return option.lower() if isinstance(option, str) else option

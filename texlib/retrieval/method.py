@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 
-from .._core.types import Pair
-from .feedback import Search, Step
+from .._core.types import Box, Pair
+from .feedback import Query, Search, Step
 
 if TYPE_CHECKING:
     from .table import Table
@@ -31,17 +31,22 @@ class Method(Protocol):
     def areas(self, data: bytes, shape: Pair, transform: bytes | None) -> np.ndarray:
         """The searchable areas of a stored image."""
 
-    def query(self, image: np.ndarray, transform: bytes | None) -> np.ndarray:
-        """The vector to search for."""
+    def query(self, image: np.ndarray, transform: bytes | None) -> Query:
+        """What to search for."""
 
-    def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
-        """From the query to each of the areas' vectors."""
+    def squared_distances(self, rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
+        """From each query to each of the areas' vectors, into ``out`` of shape (queries, rows)."""
+
+    def outline(
+        self, boxes: np.ndarray, rows: np.ndarray, best: int, query: np.ndarray, shape: np.ndarray
+    ) -> Box:
+        """The matching area of an image, given its areas and the nearest of them."""
 
     def vector(self, row: np.ndarray) -> np.ndarray:
         """An area's vector, on the scale of a query."""
 
     def refine(self, table: "Table", search: Search, step: Step) -> np.ndarray:
-        """The query after a round of feedback."""
+        """The query's vector after a round of feedback."""
 
 
 @runtime_checkable

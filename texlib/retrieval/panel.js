@@ -1,31 +1,41 @@
-// The browser's half of SearchPanel. Names reach the page only as text, never as HTML.
+// The browser's half of SearchPanel: it draws the kernel's state and sends back what the user does.
+// Names reach the page only as text, never as HTML.
 const PIECE = 1 << 20;
 const MOST_MEGABYTES = 500;
+const PATIENCE = 3000; // milliseconds for the kernel to say that it has heard
+const SILENT = "The kernel does not answer. If it was restarted, run this cell again; if it is busy, wait.";
 const SIDES = ["top", "left", "height", "width"];
+const KINDS = { true: "relevant", false: "irrelevant" };
 
 const PANEL = `
-<div class="row">
-  <input name="find" type="search" placeholder="Filter by name" aria-label="Filter by name">
-  <select name="pick" aria-label="Indexed image"></select>
-  <button name="browse">Upload…</button><input name="upload" type="file" hidden>
-  <label>Results <input name="count" type="number" min="1"></label>
-  <button name="refine">Refine</button><span class="round" role="status"></span>
+<div class="bar">
+  <div class="row">
+    <input name="find" type="search" placeholder="Filter by name" aria-label="Filter by name">
+    <select name="pick" aria-label="Indexed image"></select>
+    <button name="browse">Upload…</button><input name="upload" type="file" hidden>
+    <label>Results <input name="count" type="number" min="1"></label>
+    <button name="refine">Refine</button><button name="undo">Undo</button><button name="save">Download CSV</button>
+    <span class="round" role="status"></span>
+  </div>
+  <div class="message" role="alert"></div>
 </div>
-<div class="message" role="alert"></div>
 <div class="body">
   <div class="query">
     <div class="frame"><img alt="Query image" draggable="false"><div class="box"></div></div>
     <div class="caption"></div>
-    <div class="row" role="group" aria-label="Box in pixels">
-      ${SIDES.map((side) => `<label>${side} <input name="${side}" type="number" min="0"></label>`).join("")}
+    <div class="row">
+      <span class="row sides" role="group" aria-label="Box in pixels">
+        ${SIDES.map((side) => `<label>${side} <input name="${side}" type="number" min="0"></label>`).join("")}
+      </span>
       <button name="clear">Whole image</button>
     </div>
+    <div class="row marks" role="group" aria-label="Marks"></div>
   </div>
   <ol aria-label="Results, best first"></ol>
 </div>`;
 const RESULT = `<img><div class="name"></div><div class="distance"></div>
-<label><input type="checkbox" value="relevant"> relevant</label>
-<label><input type="checkbox" value="irrelevant"> irrelevant</label>
+<label><input type="checkbox" value="true"> relevant</label>
+<label><input type="checkbox" value="false"> irrelevant</label>
 <button>Use as query</button>`;
 
 function render({ model, el }) {
@@ -36,21 +46,60 @@ function render({ model, el }) {
   const part = (name) => root.querySelector(`.${name}`);
   const control = (name) => root.querySelector(`[name=${name}]`);
   const picture = root.querySelector(".frame img");
-  const marks = new Map();
-  let searches, anchor, typing;
+  const edited = new Set(); // fields that hold something not yet sent, which an answer must not overwrite
+  let anchor, typing, silence;
+  let unanswered = 0;
+
+  function giveUp() {
+    silence = null;
+    unanswered = 0;
+    root.ariaBusy = "false";
+    part("message").textContent = SILENT;
+  }
 
   function act(action, details, buffers) {
     root.ariaBusy = "true";
-    model.send({ action, ...details }, undefined, buffers);
+    unanswered += 1;
+    silence ??= setTimeout(giveUp, PATIENCE);
+    try {
+      model.send({ action, ...details }, undefined, buffers);
+    } catch {
+      giveUp();
+    }
+  }
+  model.on("msg:custom", () => {
+    clearTimeout(silence);
+    silence = null;
+    unanswered = Math.max(unanswered - 1, 0);
+  });
+
+  // The notebook would take Enter and the arrows for itself. Shift+Enter still runs the cell.
+  root.onkeydown = (event) => {
+    if (!(event.key === "Enter" && event.shiftKey)) event.stopPropagation();
+  };
+
+  function onEnter(element, respond) {
+    element.addEventListener("keydown", ({ key }) => key === "Enter" && respond());
+  }
+
+  // Drawing replaces elements, so the focus goes to the new one that does the same, or else to `fallback`.
+  function replace(parent, children, fallback) {
+    const focused = parent.contains(document.activeElement) && document.activeElement.ariaLabel;
+    parent.replaceChildren(...children);
+    if (!focused) return;
+    const same = [...parent.querySelectorAll("input, button")].find(({ ariaLabel }) => ariaLabel === focused);
+    (same ?? parent.querySelector("input, button") ?? fallback).focus();
   }
 
   function drawBox(box) {
     const [height, width] = model.get("_query").shape ?? [1, 1];
     part("box").hidden = !box;
-    (box ?? [0, 0, height, width]).forEach((value, k) => {
-      part("box").style[SIDES[k]] = `${(100 * value) / (k % 2 ? width : height)}%`;
-      control(SIDES[k]).value = value;
-    });
+    box?.forEach((value, k) => (part("box").style[SIDES[k]] = `${(100 * value) / (k % 2 ? width : height)}%`));
+  }
+
+  function showBox(box) {
+    drawBox(box);
+    (box ?? [0, 0, ...(model.get("_query").shape ?? [])]).forEach((value, k) => (control(SIDES[k]).value = value));
   }
 
   function pixel({ clientX, clientY }) {
@@ -70,22 +119,39 @@ function render({ model, el }) {
     anchor = { x: event.clientX, y: event.clientY, pixel: pixel(event) };
     picture.setPointerCapture(event.pointerId);
   };
-  picture.onpointermove = (event) => anchor && drawBox(dragged(event));
-  picture.onpointerup = (event) => anchor && act("box", { box: dragged(event) });
+  picture.onpointermove = (event) => {
+    if (anchor) showBox(dragged(event) ?? model.get("_status").box);
+  };
+  picture.onpointerup = (event) => {
+    if (anchor && dragged(event)) act("box", { box: dragged(event) });
+  };
   picture.onlostpointercapture = () => (anchor = null);
 
   const typedBox = () => SIDES.map((side) => Number(control(side).value));
-  for (const side of SIDES) control(side).onkeydown = ({ key }) => key === "Enter" && act("box", { box: typedBox() });
+  const sendBox = () => edited.delete("box") && act("box", { box: typedBox() });
+  part("sides").oninput = () => (edited.add("box"), drawBox(typedBox()));
+  part("sides").addEventListener("focusout", ({ relatedTarget }) => part("sides").contains(relatedTarget) || sendBox());
+  onEnter(part("sides"), sendBox);
   control("clear").onclick = () => act("box", { box: null });
-  control("count").onchange = ({ target }) => act("top", { top: Number(target.value) });
+
+  const sendCount = () => edited.delete("count") && act("top", { top: Number(control("count").value) });
+  control("count").oninput = () => edited.add("count");
+  control("count").onchange = sendCount;
+  onEnter(control("count"), sendCount);
+
   control("pick").onchange = ({ target }) => act("pick", { key: target.value });
   control("find").oninput = control("find").onfocus = () => {
     clearTimeout(typing);
     typing = setTimeout(() => act("find", { text: control("find").value }), 200);
   };
-  control("refine").onclick = () => {
-    const marked = (kind) => model.get("_results").map(({ key }) => key).filter((key) => marks.get(key) === kind);
-    act("refine", { relevant: marked("relevant"), irrelevant: marked("irrelevant") });
+  for (const action of ["refine", "undo"]) {
+    control(action).onclick = ({ detail: clicks }) => {
+      if (clicks < 2) act(action);
+    };
+  }
+  control("save").onclick = () => {
+    const href = `data:text/csv;charset=utf-8,${encodeURIComponent(model.get("_csv"))}`;
+    Object.assign(document.createElement("a"), { href, download: "hits.csv" }).click();
   };
   control("browse").onclick = () => control("upload").click();
   control("upload").onchange = async ({ target }) => {
@@ -105,7 +171,16 @@ function render({ model, el }) {
   };
 
   function showTicks() {
-    for (const tick of root.querySelectorAll("li input")) tick.checked = marks.get(tick.dataset.key) === tick.value;
+    const verdicts = new Map(model.get("_status").marks.map(([key, , verdict]) => [key, String(verdict)]));
+    for (const tick of root.querySelectorAll("li input")) tick.checked = verdicts.get(tick.dataset.key) === tick.value;
+  }
+
+  function markButton([key, name, verdict]) {
+    return Object.assign(document.createElement("button"), {
+      textContent: `${KINDS[verdict]}: ${name} ✕`,
+      ariaLabel: `Remove the mark on ${name}`,
+      onclick: ({ detail: clicks }) => void (clicks < 2 && act("mark", { key, verdict: null })),
+    });
   }
 
   function resultItem({ key, name, distance, jpeg }, place) {
@@ -117,9 +192,9 @@ function render({ model, el }) {
     button.ariaLabel = `Use as query: ${name}`;
     button.onclick = () => act("pick", { key });
     for (const tick of item.querySelectorAll("input")) {
-      tick.ariaLabel = `${tick.value}: ${name}`;
+      tick.ariaLabel = `${KINDS[tick.value]}: ${name}`;
       tick.dataset.key = key;
-      tick.onchange = () => (marks.set(key, tick.checked && tick.value), showTicks());
+      tick.onchange = () => act("mark", { key, verdict: tick.checked ? tick.value === "true" : null });
     }
     return item;
   }
@@ -139,17 +214,19 @@ function render({ model, el }) {
       if (control("pick").selectedOptions[0]?.textContent !== name) control("pick").selectedIndex = 0;
     },
     _results(results) {
-      root.querySelector("ol").replaceChildren(...results.map(resultItem));
+      replace(root.querySelector("ol"), results.map(resultItem), control("refine"));
       showTicks();
     },
-    _status(status) {
-      if (searches !== status.searches) marks.clear(); // each round has its own ticks
-      searches = status.searches;
+    _status({ box, top, most, round, marks, waiting, undoable, message }) {
+      if (unanswered) return; // a later answer will say more, and this one would undo a fresh tick
       showTicks();
-      drawBox(status.box);
-      Object.assign(control("count"), { value: status.top, max: status.most });
-      part("round").textContent = status.round ? `Round ${status.round}` : "";
-      part("message").textContent = status.message;
+      replace(part("marks"), marks.map(markButton), control("refine"));
+      if (!edited.has("box") && !anchor) showBox(box);
+      if (!edited.has("count")) Object.assign(control("count"), { value: top, max: most });
+      control("undo").ariaDisabled = String(!undoable);
+      const notes = [round && `Round ${round}`, waiting && `${waiting} ticked for the next round`];
+      part("round").textContent = notes.filter(Boolean).join(", ");
+      part("message").textContent = message;
       root.ariaBusy = "false";
     },
   };

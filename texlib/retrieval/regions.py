@@ -8,9 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from .._core.compute import summing_kernel
+from .._core.types import Box
 from ..descriptors import describe
 from ..segmentation.growing import grow
-from .feedback import Search, Step
+from .feedback import Query, Search, Step
 from .table import Table
 
 WINDOW, STEP = 32, 16  # the paper's texels
@@ -51,6 +52,13 @@ class RegionMethod:
     def areas(self, data: bytes, shape: tuple[int, int], transform: bytes | None) -> np.ndarray:
         """Each vector is seven means, then the inverses of the floored variances."""
         boxes, means, variances = np.split(np.frombuffer(data, "<f8").reshape(-1, 18), [4, 11], axis=1)
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
+        if not (
+            np.array_equal(corners, corners.round().clip(0, max(shape)))
+            and np.isfinite(means).all()
+            and variances.min() >= 0
+        ):
+            raise ValueError("the stored regions are damaged")
         floor = np.full(means.shape, WEIGHT_FLOOR)
         for k in (2, 5) if self.model == "sar" else (6,):
             floor[:, k] = np.maximum(VARIANCE_FLOOR * means[:, k], 1e-30)
@@ -58,17 +66,22 @@ class RegionMethod:
         areas["box"], areas["vector"] = boxes, np.hstack([means, 1 / np.maximum(variances, floor**2)])
         return areas
 
-    def query(self, image: np.ndarray, transform: bytes | None) -> np.ndarray:
-        return self._texels(image)[1]
+    def query(self, image: np.ndarray, transform: bytes | None) -> Query:
+        return Query(self._texels(image)[1][None], np.zeros((1, 2)))  # regions of any size may match
 
-    def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
-        _equation_5(rows, query, out)
+    def squared_distances(self, rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
+        _equation_5(rows, queries[0], out[0])
+
+    def outline(
+        self, boxes: np.ndarray, rows: np.ndarray, best: int, query: np.ndarray, shape: np.ndarray
+    ) -> Box:
+        return tuple(boxes[best].tolist())
 
     def vector(self, row: np.ndarray) -> np.ndarray:
         return row[:7]
 
     def refine(self, table: Table, search: Search, step: Step) -> np.ndarray:
-        return step.move(search.query)
+        return step.move(search.query.vectors[0])
 
 
 @summing_kernel

@@ -3,15 +3,16 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 APPLICATION_ID = int.from_bytes(b"TXIX")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _WAIT = 60  # seconds for another process's commit
-_SCHEMA = (
+_VERSION_1 = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     # Ids are never reused, so a reader can tell a re-read image from the one that it holds.
     "CREATE TABLE images (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL,"
@@ -20,16 +21,29 @@ _SCHEMA = (
     # Made from images.data with the current transform, and kept only to make opening quick.
     "CREATE TABLE areas (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, data BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_VERSION_2 = (
+    "CREATE TABLE checksums (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,"
+    " images INTEGER NOT NULL, areas INTEGER)",
+    "PRAGMA user_version = 2",
+)
+
+Stamp = tuple[int, int]  # a file's size and modification time
 
 
 class Entry(NamedTuple):
     """What is known of a stored image without reading its data."""
 
     id: int
-    stamp: tuple[int, int]  # the file's size and modification time
+    stamp: Stamp
     shape: tuple[int, int]
+
+
+class Record(NamedTuple):
+    path: str
+    stamp: Stamp
+    shape: tuple[int, int]
+    data: bytes
 
 
 class Store:
@@ -43,15 +57,13 @@ class Store:
             if path.stat().st_size == 0:
                 db.execute("BEGIN IMMEDIATE")
                 if not db.execute("PRAGMA schema_version").fetchone()[0]:  # another process may have won
-                    for statement in _SCHEMA:
+                    for statement in _VERSION_1 + _VERSION_2:
                         db.execute(statement)
-                    db.execute(
-                        "INSERT INTO settings VALUES ('method', ?), ('revision', 0)", [json.dumps(settings)]
-                    )
+                    _put(db, method=json.dumps(settings), revision=0)
                 db.execute("COMMIT")
             if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
                 raise ValueError(f"{path} is not a texture index")
-            if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            if (version := _version(db)) > FORMAT_VERSION:
                 raise ValueError(
                     f"{path} has the newer format version {version}; this texlib reads up to {FORMAT_VERSION}"
                 )
@@ -60,89 +72,186 @@ class Store:
     @contextmanager
     def _connect(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         try:
-            uri = f"{self.path.as_uri()}?mode={mode}"
+            uri = f"{sqlite_uri(self.path)}?mode={mode}"
             with closing(sqlite3.connect(uri, _WAIT, uri=True, isolation_level=None)) as db:
                 yield db
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
                 raise ValueError(f"{self.path} is not a texture index") from None
-            raise OSError(f"cannot use the index {self.path}: {error}") from error
+            advice = ". Delete it, and add the images again" if _is_corruption(error) else ""
+            raise OSError(f"cannot use the index {self.path}: {error}{advice}") from error
 
     @contextmanager
     def _change(self) -> Iterator[sqlite3.Connection]:
+        """One transaction. It also brings the file up to date, so merely reading an index never alters it."""
         with self._connect() as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN IMMEDIATE")
+            for statement in _VERSION_2 if _version(db) < 2 else ():
+                db.execute(statement)
+            if self._base(db) != self._folder:
+                self._set_paths(db, {entry.id: path for path, entry in self._entries(db).items()})
+            _put(db, home=os.fsencode(self._folder))
             yield db
             db.execute("UPDATE settings SET value = value + 1 WHERE name = 'revision'")
             db.execute("COMMIT")
 
-    def _key(self, path: str | Path) -> bytes:
+    def _base(self, db: sqlite3.Connection) -> str:
+        """The folder that paths are relative to: the index's own or, if it has moved alone, its last one."""
+
+        def holds_images(folder: str) -> bool:
+            for key, size in db.execute("SELECT path, size FROM images").fetchall():
+                with suppress(OSError):
+                    if os.path.getsize(_path(folder, key)) == size:
+                        return True
+            return False
+
+        home = os.fsdecode(_get(db, "home") or self._folder)
+        is_alone = home != self._folder and not holds_images(self._folder) and holds_images(home)
+        return home if is_alone else self._folder
+
+    def _key(self, path: str) -> bytes:
         """Relative to the index, so the two can move together. Bytes, as not every file name is text."""
         same_drive = os.path.splitdrive(path)[0] == self.path.drive
-        return os.fsencode(
-            (os.path.relpath(path, self._folder) if same_drive else str(path)).replace(os.sep, "/")
-        )
+        return os.fsencode((os.path.relpath(path, self._folder) if same_drive else path).replace(os.sep, "/"))
+
+    def _set_paths(self, db: sqlite3.Connection, paths: Mapping[int, str]) -> None:
+        # Paths are unique, and one image may be taking another's, so all let go first.
+        db.executemany("UPDATE images SET path = id WHERE id = ?", [[number] for number in paths])
+        rows = [(self._key(path), number) for number, path in paths.items()]
+        db.executemany("UPDATE OR REPLACE images SET path = ? WHERE id = ?", rows)
+
+    def _entries(self, db: sqlite3.Connection) -> dict[str, Entry]:
+        base = self._base(db)
+        rows = db.execute("SELECT path, id, size, modified, height, width FROM images ORDER BY id")
+        return {
+            _path(base, key): Entry(number, (size, modified), (height, width))
+            for key, number, size, modified, height, width in rows
+        }
+
+    def entries(self) -> dict[str, Entry]:
+        """By absolute path, in order of id."""
+        with self._connect() as db:
+            db.execute("BEGIN")
+            return self._entries(db)
+
+    def is_at_home(self) -> bool:
+        """Whether the file is known to be where it was last changed."""
+        return bool(self.get("home") == os.fsencode(self._folder))
 
     def get(self, name: str) -> Any:
         """A setting, or None. ``revision`` grows with every change."""
         with self._connect() as db:
-            return db.execute("SELECT max(value) FROM settings WHERE name = ?", [name]).fetchone()[0]
+            return _get(db, name)
 
     def put_setting(self, name: str, value: str) -> None:
         with self._change() as db:
-            db.execute("REPLACE INTO settings VALUES (?, ?)", [name, value])
+            _put(db, **{name: value})
 
     def count(self) -> int:
         with self._connect() as db:
             return int(db.execute("SELECT count(*) FROM images").fetchone()[0])
 
-    def entries(self) -> dict[str, Entry]:
-        """By absolute path, in order of id."""
+    def ids(self, table: str) -> set[int]:
         with self._connect() as db:
-            rows = db.execute(
-                "SELECT path, id, size, modified, height, width FROM images ORDER BY id"
-            ).fetchall()
-        folder = self._folder + os.sep
-        return {
-            os.path.normpath(os.path.join(folder, os.fsdecode(key))): Entry(
-                number, (size, modified), (height, width)
-            )
-            for key, number, size, modified, height, width in rows
-        }
+            if table == "checksums" and _version(db) < 2:
+                return set()
+            return {number for (number,) in db.execute(f"SELECT id FROM {table}")}
 
     def blobs(self, table: str, ids: Iterable[int]) -> Iterator[bytes | None]:
-        """The ``data`` of each id, or None if it is absent. No lock is held between them."""
+        """The ``data`` of each id, or None if it is absent or damaged. No lock is held between them."""
         with self._connect() as db:
+            expected = f"(SELECT {table} FROM checksums WHERE id = :id)" if _version(db) > 1 else "NULL"
+            select = (
+                f"SELECT CAST(record.data AS BLOB), height, width, {expected}"
+                f" FROM {'areas AS record JOIN images USING (id)' if table == 'areas' else 'images AS record'}"
+                " WHERE id = :id"
+            )
             for number in ids:
-                rows = db.execute(f"SELECT data FROM {table} WHERE id = ?", [number]).fetchall()
-                yield rows[0][0] if rows else None
+                try:
+                    rows = db.execute(select, {"id": number}).fetchall()
+                except sqlite3.DatabaseError as error:
+                    if not _is_corruption(error):
+                        raise
+                    rows = []
+                sound = (data for data, *shape, total in rows if total in (None, _checksum(data, shape)))
+                yield next(sound, None)
 
-    def put(self, images: Iterable[tuple[str, tuple[int, int], tuple[int, int], bytes]]) -> None:
-        """Add or replace (path, stamp, shape, data) records, all or none."""
-        rows = [(self._key(path), *stamp, *shape, data) for path, stamp, shape, data in images]
-        if rows:
-            with self._change() as db:
-                db.executemany("REPLACE INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+    def put(self, records: list[Record], moves: Mapping[int, Record]) -> None:
+        """Add or replace records, and give the images with some ids a new path and stamp: all or none."""
+        if not (records or moves):
+            return
+        with self._change() as db:
+            self._set_paths(db, {number: record.path for number, record in moves.items()})
+            stamps = [(*record.stamp, number) for number, record in moves.items()]
+            db.executemany("UPDATE images SET size = ?, modified = ? WHERE id = ?", stamps)
+            for path, stamp, shape, data in records:
+                row = self._key(path), *stamp, *shape, data
+                number = db.execute("REPLACE INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
+                db.execute("INSERT INTO checksums VALUES (?, ?, NULL)", [number, _checksum(data, shape)])
+
+    def seal(self, ids: Iterable[int]) -> None:
+        """Give checksums to records of version 1, as they stand."""
+        select = "SELECT images.data, areas.data, height, width FROM images LEFT JOIN areas USING (id) WHERE id = ?"
+        with self._change() as db:
+            for number in ids:
+                for data, areas, *shape in db.execute(select, [number]).fetchall():
+                    row = number, _checksum(data, shape), areas and _checksum(areas, shape)
+                    db.execute("INSERT OR IGNORE INTO checksums VALUES (?, ?, ?)", row)
+
+    def transform(self) -> bytes | None:
+        """None if there is none yet, or it is damaged."""
+        with self._connect() as db:
+            db.execute("BEGIN")
+            transform, expected = _get(db, "transform"), _get(db, "transform_checksum")
+        return transform if transform and expected in (None, zlib.crc32(transform)) else None
 
     def put_transform(self, transform: bytes, last_id: int, count: int) -> None:
         """Replace the transform, noting which images it saw, and drop the areas made with the old one."""
-        settings = {"transform": transform, "fitted_last_id": last_id, "fitted_count": count}
         with self._change() as db:
-            db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())
+            _put(db, transform=transform, transform_checksum=zlib.crc32(transform))
+            _put(db, fitted_last_id=last_id, fitted_count=count)
             db.execute("DELETE FROM areas")
 
-    def projected(self) -> set[int]:
-        with self._connect() as db:
-            return {number for (number,) in db.execute("SELECT id FROM areas")}
-
-    def put_areas(self, transform: bytes, areas: dict[int, bytes]) -> None:
+    def put_areas(self, transform: bytes, areas: Mapping[Entry, bytes]) -> None:
         """Store areas, unless another process has meanwhile changed the transform or removed the image."""
         with self._change() as db:
-            if db.execute("SELECT value FROM settings WHERE name = 'transform'").fetchone() == (transform,):
-                rows = ((data, number) for number, data in areas.items())
-                db.executemany("REPLACE INTO areas SELECT id, ? FROM images WHERE id = ?", rows)
+            for entry, data in areas.items() if _get(db, "transform") == transform else ():
+                db.execute("REPLACE INTO areas SELECT id, ? FROM images WHERE id = ?", [data, entry.id])
+                db.execute(
+                    "UPDATE checksums SET areas = ? WHERE id = ?", [_checksum(data, entry.shape), entry.id]
+                )
 
     def delete(self, ids: Iterable[int]) -> None:
         with self._change() as db:
             db.executemany("DELETE FROM images WHERE id = ?", [(number,) for number in ids])
+
+
+def sqlite_uri(path: PurePath) -> str:
+    """SQLite refuses a host, so the server of a Windows share goes into the path: file:////server/share."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
+
+
+def _path(folder: str, key: bytes) -> str:
+    return os.path.normpath(os.path.join(folder, os.fsdecode(key)))
+
+
+def _checksum(data: bytes, shape: Iterable[int]) -> int:
+    return zlib.crc32(data, zlib.crc32("{}x{}".format(*shape).encode()))
+
+
+def _is_corruption(error: sqlite3.DatabaseError) -> bool:
+    return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_CORRUPT
+
+
+def _version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def _get(db: sqlite3.Connection, name: str) -> Any:
+    return db.execute("SELECT max(value) FROM settings WHERE name = ?", [name]).fetchone()[0]
+
+
+def _put(db: sqlite3.Connection, **settings: object) -> None:
+    db.executemany("REPLACE INTO settings VALUES (?, ?)", settings.items())

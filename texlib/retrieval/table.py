@@ -3,11 +3,14 @@
 import numpy as np
 
 from .._core.compute import kernel, spans, threaded
+from .._core.types import Box
+from .feedback import Query
 from .fitting import fit, with_data
 from .method import LearningMethod, Method
 from .store import Store
 
 Areas = np.ndarray | dict[str, np.ndarray]  # one image's, by "box" and "vector"
+_SMALL = 0.3  # added to a squared distance
 _ROWS_A_TASK = 1 << 16  # about a millisecond of work
 
 
@@ -18,21 +21,24 @@ class Table:
         """Load the store, reading only the images that ``previous`` lacks."""
         self.method, self.revision = method, store.get("revision")
         entries = store.entries()
-        self.transform: bytes | None = store.get("transform")
+        self.transform = store.transform()
         areas: dict[int, Areas] = {}
         if previous is not None and self.transform == previous.transform:
             areas = previous._areas_by_id()
         new = [entry.id for entry in entries.values() if entry.id not in areas]
         ready = {number: data for number, data in zip(new, store.blobs("areas", new), strict=True) if data}
-        if self.transform == store.get("transform"):  # otherwise another process refitted as they were read
-            areas |= {number: np.frombuffer(data, method.area) for number, data in ready.items()}
-        if (
-            isinstance(method, LearningMethod) and entries and self.transform is None
-        ):  # the first add has not finished
+        if self.transform and self.transform == store.transform():  # or another process has refitted
+            whole = {k: data for k, data in ready.items() if len(data) % method.area.itemsize == 0}
+            areas |= {number: np.frombuffer(data, method.area) for number, data in whole.items()}
+        if isinstance(method, LearningMethod) and entries and not self.transform:  # an add has not finished
             self.transform = fit(store, method, list(entries.values()))
         rest = [entry for entry in entries.values() if entry.id not in areas]
-        areas |= with_data(store, lambda entry, data: method.areas(data, entry.shape, self.transform), rest)
+        made = with_data(store, lambda entry, data: method.areas(data, entry.shape, self.transform), rest)
+        areas |= {entry.id: rows for entry, rows in made.items()}
 
+        lost = {entry.id for entry in rest if entry not in made}
+        lost = lost and lost & store.ids("images")
+        self.damaged = [path for path, entry in entries.items() if entry.id in lost]
         self.paths = sorted(path for path, entry in entries.items() if entry.id in areas)
         self.places = {path: k for k, path in enumerate(self.paths)}
         self.ids = [entries[path].id for path in self.paths]
@@ -48,25 +54,43 @@ class Table:
             k: {"box": self.boxes[p], "vector": self.rows[p]} for k, p in zip(self.ids, parts, strict=True)
         }
 
-    def nearest(self, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each image's distance from the query, and the row of its best area."""
+    def nearest(self, query: Query, like_sized: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's least squared distance from the query, and that area's row. Both are (sizes, images).
+
+        With ``like_sized``, areas much smaller than the query are at a disadvantage, since they are noisier.
+        """
 
         def search(part: slice) -> tuple[np.ndarray, np.ndarray]:
             starts = self.starts[part.start : part.stop + 1]
-            squares = np.empty(starts[-1] - starts[0])
-            self.method.squared_distances(self.rows[starts[0] : starts[-1]], query, squares)
+            own = slice(starts[0], starts[-1])
+            squares = np.empty((len(query.vectors), starts[-1] - starts[0]))
+            self.method.squared_distances(self.rows[own], query.vectors, squares)
+            if like_sized:
+                squares += _SMALL * (
+                    2 * self.boxes[own, 2:].prod(axis=1) < query.shapes.prod(axis=1)[:, None]
+                )
             return _smallest(squares, starts)
 
         parts = spans(len(self.ids), len(self.ids) * _ROWS_A_TASK // self.starts[-1])
-        distances, rows = zip(*threaded(search, parts), strict=True)
-        return np.concatenate(distances), np.concatenate(rows)
+        squares, rows = zip(*threaded(search, parts), strict=True)
+        return np.hstack(squares), np.hstack(rows)
+
+    def outline(self, image: int, row: int, vector: np.ndarray, shape: np.ndarray) -> Box:
+        own = slice(*self.starts[image : image + 2])
+        return self.method.outline(self.boxes[own], self.rows[own], row - own.start, vector, shape)
 
 
 @kernel
 def _smallest(squares: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The root of the least square in each image's rows, and which row that is."""
-    distances, rows = np.empty(len(starts) - 1), np.empty(len(starts) - 1, np.int64)
-    for k in range(len(rows)):
-        rows[k] = starts[k] + squares[starts[k] - starts[0] : starts[k + 1] - starts[0]].argmin()
-        distances[k] = np.sqrt(max(squares[rows[k] - starts[0]], 0.0))
-    return distances, rows
+    """For each query, the least square in each image's rows, and which row that is."""
+    least = np.empty((len(squares), len(starts) - 1))
+    rows = np.empty(least.shape, np.int64)
+    for j in range(len(squares)):
+        for k in range(len(starts) - 1):
+            own = squares[j, starts[k] - starts[0] : starts[k + 1] - starts[0]]
+            best, square = 0, own[0]
+            for i in range(len(own)):
+                if own[i] < square:
+                    best, square = i, own[i]
+            least[j, k], rows[j, k] = square, starts[k] + best
+    return least, rows

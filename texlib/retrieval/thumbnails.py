@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SIZE = 160  # screen pixels on the longer side of a result
 MOST_SHOWN = 24
+NO_HITS = "no hits: the index is empty"
 OUTLINE = "#f0e442"  # yellow edged with black differs from any ground in brightness, not in hue alone
 NO_DATA = (86, 130, 180)
 
@@ -125,4 +126,4 @@ def hits_html(hits: Sequence["Hit"]) -> str:
         parts.append(f"<div>and {len(hits) - len(shown)} more</div>")
     # The classes stop MathJax 3 and 2 from typesetting a name such as $a_b$.
     row = '<div class="mathjax_ignore tex2jax_ignore" style="display:flex;flex-wrap:wrap;gap:8px">'
-    return f"{row}{''.join(parts) or 'no hits'}</div>"
+    return f"{row}{''.join(parts) or NO_HITS}</div>"

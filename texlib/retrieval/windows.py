@@ -11,21 +11,17 @@ from .._core.arguments import whole_number
 from .._core.compute import spans, summing_kernel
 from .._core.types import Pair
 from ..embedding import patterns, whitening
-from ..embedding.counts import cell_counts, edges, quadrant_counts, roots
+from ..embedding.counts import cell_counts, edges, roots
 from ..embedding.whitening import DIMENSIONS, Projection, unit
-from .feedback import Search, Step
+from .feedback import Query, Search, Step
+from .outlines import outline
+from .sizes import counts_at_sizes
+from .spreading import CANDIDATES, learn_query, spread
 from .table import Table
 
 _UNIT = 127  # vectors are kept as signed bytes, so a search reads a quarter of the memory
 _BATCH = 512  # windows whose counts stay in cache
-
-# Of feedback; chosen on the development halves of the data sets.
-_RIDGE = 0.3  # keeps a few marks from being fitted exactly
-_COMMON = 0.15  # extra cost of directions that much of the collection shares
-_COMMON_SAMPLE = 4000  # areas that are enough to find those directions
-_GUESSES = 10  # unjudged images that may count as relevant
-_NEARLY = 0.7  # the share of the relevant areas' mean score that such an image needs
-_VOTE = 0.3  # its weight, where a marked image has 1
+_COMMON_SAMPLE = 4000  # areas that are enough to find what much of the collection shares
 
 
 @dataclass(frozen=True)
@@ -114,50 +110,50 @@ class WindowMethod:
             parts.append(part)
         return np.concatenate(parts)
 
-    def query(self, image: np.ndarray, transform: bytes | None) -> np.ndarray:
-        return _projection(transform)(self._roots(quadrant_counts(image, self.color).sum(axis=0)))
+    def query(self, image: np.ndarray, transform: bytes | None) -> Query:
+        counts, shapes = counts_at_sizes(image, self.color)
+        return Query(_projection(transform)(self._roots(counts)), shapes)
 
-    def squared_distances(self, rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
-        _squared_distances(rows, (_UNIT * query).astype(np.float32), out)
+    def squared_distances(self, rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
+        _squared_distances(rows, (_UNIT * queries).astype(np.float32), out)
+
+    outline = staticmethod(outline)
 
     def vector(self, row: np.ndarray) -> np.ndarray:
         return unit(row.astype(float))
 
     def refine(self, table: Table, search: Search, step: Step) -> np.ndarray:
-        """Ridge regression, to score the first query and the relevant areas 1 and the irrelevant 0."""
+        """The direction that scores the first query and the relevant areas 1, and the irrelevant 0."""
         if step.chi is not None or step.delta is not None:
-            return unit(step.move(search.query))
-        good = np.array([search.first, *search.relevant.values()])
-        marked = np.array([*good, *search.irrelevant.values()])
-        # Directions that much of the collection shares say little, so they cost more.
-        common = table.rows[:: 1 + len(table.rows) // _COMMON_SAMPLE] / _UNIT
-        cost = np.eye(DIMENSIONS) + _COMMON * DIMENSIONS * common.T @ common / (len(common) + DIMENSIONS)
-        scatter, pull = marked.T @ marked + _RIDGE * cost, good.sum(axis=0)
-        query = unit(np.linalg.solve(scatter, pull))
-        # Unjudged images that now score nearly as well are probably relevant too, and get a small vote.
-        distances, rows = table.nearest(query)
-        distances[[table.places[path] for path in search.relevant | search.irrelevant]] = np.inf
-        best = np.argsort(distances)[:_GUESSES]
-        guesses = (
-            table.rows[rows[best[1 - distances[best] ** 2 / 2 > _NEARLY * np.mean(good @ query)]]] / _UNIT
-        )
-        return unit(
-            np.linalg.solve(scatter + _VOTE * guesses.T @ guesses, pull + _VOTE * guesses.sum(axis=0))
-        )
+            return unit(step.move(search.query.vectors[0]))
+        marked = np.array([search.first, *search.relevant.values(), *search.irrelevant.values()])
+        is_relevant = np.arange(len(marked)) <= len(search.relevant)
+        common = table.rows[:: 1 + len(table.rows) // _COMMON_SAMPLE] / np.float32(_UNIT)
+        rough = learn_query(marked, is_relevant, np.ones(len(marked)), common)
+        (squares,), (rows,) = table.nearest(search.query.moved_to(rough), like_sized=True)
+        squares[[table.places[path] for path in search.relevant | search.irrelevant]] = np.inf
+        nearest = np.argsort(squares, kind="stable")[: min(CANDIDATES, np.isfinite(squares).sum())]
+        others = table.rows[rows[nearest]] / _UNIT
+        return learn_query(np.vstack([marked, others]), *spread(marked, is_relevant, others), common)
 
 
 def _projection(transform: bytes | None) -> Projection:
-    assert transform is not None, "an index with images has been fitted"
+    if transform is None:
+        raise ValueError("the index has no sound image to be fitted on")
     rows = np.frombuffer(transform, "<f4").reshape(DIMENSIONS + 1, -1)
     return Projection(rows[0], rows[1:].T)
 
 
 @summing_kernel
-def _squared_distances(rows: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
-    """Σ (row - query)², back on the scale of unit vectors."""
+def _squared_distances(rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
+    """Σ (row - query)², back on the scale of unit vectors. Each row is read and widened only once."""
+    row = np.empty(DIMENSIONS, np.float32)
     for i in range(len(rows)):
-        total = np.float32(0)
         for k in range(DIMENSIONS):
-            gap = np.float32(rows[i, k]) - query[k]
-            total += gap * gap
-        out[i] = total * (1 / _UNIT**2)
+            row[k] = rows[i, k]
+        for j in range(len(queries)):
+            total = np.float32(0)
+            for k in range(DIMENSIONS):
+                gap = row[k] - queries[j, k]
+                total += gap * gap
+            out[j, i] = total * np.float32(1 / _UNIT**2)

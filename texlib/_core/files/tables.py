@@ -33,12 +33,9 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
     >>> path.read_text().split()
     ['class,error', "'=1+1,-0.5"]
     """
-    counts_rows = table.index.names == [None] and table.index.dtype.kind == "i"
-    flat = table.reset_index(drop=counts_rows)
-    flat = (flat if digits is None else flat.round(digits)).map(_as_text).rename(columns=_as_text)
-    text = flat.to_csv(index=False, lineterminator="\n")
+    text = csv_text(table, digits)
     try:
-        content = text.encode("utf-8" if text.isascii() else "utf-8-sig")
+        content = text.encode()
     except UnicodeEncodeError as error:
         name = text[max(error.start - 30, 0) : error.end + 10]
         raise ValueError(
@@ -46,6 +43,15 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
         ) from None
     with whole_file(path) as partial:
         partial.write_bytes(content)
+
+
+def csv_text(table: pd.DataFrame, digits: int | None = None) -> str:
+    """What `write_csv` writes."""
+    counts_rows = table.index.names == [None] and table.index.dtype.kind == "i"
+    flat = table.reset_index(drop=counts_rows)
+    flat = (flat if digits is None else flat.round(digits)).map(_as_text).rename(columns=_as_text)
+    text = flat.to_csv(index=False, lineterminator="\n")
+    return text if text.isascii() else f"\ufeff{text}"
 
 
 def _as_text(cell: object) -> object:
