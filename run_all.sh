@@ -13,7 +13,7 @@ With no command, set up what is missing and reproduce everything.
   test [ARG...]       run the tests; the arguments go to pytest
   lab [ARG...]        open JupyterLab
   benchmarks [ARG...] time texlib beside its peers, installing them if need be
-  setup               only make or update .venv
+  setup               only make or update .venv, and compile for this processor
 
 Results go to build/; open build/html/index.html. More in docs/running.md.
 EOF
@@ -104,7 +104,7 @@ command=${1:-run}
 [ $# -eq 0 ] || shift
 case $command in
     -h | --help | help) usage; exit ;;
-    setup) use_venv; exit ;;
+    setup) use_venv; exec "$python" -P -m texlib.experiments.compiling ;;
     run | test | lab | benchmarks) use_active || use_venv ;;
     *) usage >&2; fail "unknown command '$command'" ;;
 esac

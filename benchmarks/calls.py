@@ -27,7 +27,7 @@ def cases():
     def beside(name, ours, peer_name, peer):
         return {name: (ours, {peer_name: lambda image, _: peer(image)})}
 
-    found = measure("LBP", "scikit-image", local_binary_pattern, 8, 1) | measure("C", "NumPy", peers.contrast)
+    found = measure("LBP", "NumPy", peers.square_lbp) | measure("C", "NumPy", peers.contrast)
     for name, part in {"DIFFX": slice(1), "DIFFY": slice(1, 2), "DIFF2": slice(2), "DIFF4": slice(4)}.items():
         found |= measure(name, "OpenCV", peers.differences, part)
     for name in ("L3E3", "E3L3", "L3S3", "S3L3"):
@@ -49,10 +49,8 @@ def cases():
         | beside(
             "Quantizer.transform", quantizer.transform, "NumPy", partial(np.searchsorted, quantizer.cuts_)
         )
-        | beside("TextureHistogram LBP/C", histogram.transform, "scikit-image", peers.lbp_histogram)
-        | beside(
-            "the same, with fit", texlib.TextureHistogram().fit_transform, "scikit-image", peers.lbp_histogram
-        )
+        | beside("TextureHistogram LBP/C", histogram.transform, "NumPy", peers.lbp_histogram)
+        | beside("the same, with fit", texlib.TextureHistogram().fit_transform, "NumPy", peers.lbp_histogram)
         | describe("gmrf", NumPy=partial(peers.each_window, peers.least_squares))
         | describe(
             "glcm",
@@ -92,7 +90,7 @@ def rows(only=""):
         "32² patch": patches(1)[0],
         "10,000 patches": patches(10_000),
         "512²": photograph(512),
-        "8192²": photograph(8192),
+        "4096²": photograph(4096),
     }
     calls = {name: case for name, case in cases().items() if only in name}
     for size, image in inputs.items():

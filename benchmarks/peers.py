@@ -5,7 +5,8 @@ import mahotas
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft2
-from skimage.feature import graycomatrix, graycoprops, local_binary_pattern
+from skimage.feature import graycomatrix, graycoprops
+from skimage.measure import regionprops
 
 VECTORS = {"L3": [1, 2, 1], "E3": [-1, 0, 1], "S3": [-1, 2, -1]}
 
@@ -57,7 +58,9 @@ def gradient(image, combine):
 
 
 def lbp_histogram(image):
-    return np.bincount(local_binary_pattern(image, 8, 1).astype(np.uint8).ravel(), minlength=256)
+    cuts = [4, 8, 12, 18, 26, 38, 56]  # any seven cost the same
+    joint = square_lbp(image).astype(np.intp) * 8 + np.searchsorted(cuts, contrast(image))
+    return np.bincount(joint.ravel(), minlength=2048)
 
 
 def normalize(image):
@@ -97,3 +100,20 @@ def welch(image, step):
         (segments - segments.mean(axis=(4, 5), keepdims=True)) * np.outer(*[np.hanning(16)] * 2), workers=-1
     )
     return (spectra.real**2 + spectra.imag**2).mean(axis=(2, 3)).reshape(-1, 144) @ np.ones((144, 8))
+
+
+def square_lbp(image):
+    height, width = image.shape
+    centre, codes = image[1:-1, 1:-1], np.zeros((height - 2, width - 2), np.uint8)
+    for bit, (row, column) in enumerate(place for place in np.ndindex(3, 3) if place != (1, 1)):
+        codes |= (image[row : row + height - 2, column : column + width - 2] >= centre).view(
+            np.uint8
+        ) * np.uint8(1 << bit)
+    return codes
+
+
+def region_table(image, labels):
+    for region in regionprops(labels, image // 8 + 1):
+        pairs = graycomatrix(region.image_intensity, [1], np.arange(4) * np.pi / 4, 33, symmetric=True)
+        for name in "ASM", "contrast", "correlation", "homogeneity", "entropy":
+            graycoprops(pairs[1:, 1:], name).mean()

@@ -1,4 +1,4 @@
-"""Lay the timings out as a page and a chart."""
+"""Lay the timings out as a page."""
 
 import platform
 import re
@@ -6,9 +6,9 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import pandas as pd
+from llvmlite import binding
 
 import texlib
-from texlib import plots
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = (
@@ -38,62 +38,33 @@ def markdown(table):
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def machine():
+def machine(*packages):
     info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     name = re.search(r"model name\s*: (.*)", info)
-    processor = (name[1] if name else platform.processor()) + (" with AVX-512" if "avx512" in info else "")
+    vectors = " with AVX-512" if "avx512" in info else " with AVX2 and no AVX-512" if "avx2" in info else ""
+    processor = f"{name[1] if name else platform.processor()} ({binding.get_host_cpu_name()}){vectors}"
     installed = {each.name.replace("_", "-"): each.version for each in distributions()}
-    versions = ", ".join(f"{name} {installed[name]}" for name in PACKAGES if name in installed)
+    versions = ", ".join(f"{name} {installed[name]}" for name in packages if name in installed)
     return f"{processor}, {platform.system()}, Python {platform.python_version()}; {versions}."
 
 
-def cell(row):
-    if pd.isna(row["peer"]):
-        return f"{duration(row.seconds)}, {times(row.seconds / row['copy'])} copy"
-    return f"{duration(row.seconds)}, **{times(row['peer seconds'] / row.seconds)}**"
-
-
-def by_input(calls):
-    plain = calls[calls.form == "uint8"]
-    table = plain.assign(cell=plain.apply(cell, axis=1)).pivot(index="call", columns="input", values="cell")
-    table = table.reindex(index=plain.call.unique(), columns=plain.input.unique())
-    table.insert(0, "peer", plain.groupby("call").peer.agg(lambda names: ", ".join(names.dropna().unique())))
-    table.loc["memory copy"] = plain.groupby("input")["copy"].min().map(duration)
-    return markdown(table.reset_index())
-
-
-def by_form(calls):
-    seconds = calls.pivot(index=["call", "input"], columns="form", values="seconds")
-    ratios = seconds.div(seconds.uint8, axis=0).groupby("call")
-    table = ratios.median().map("{:.1f}".format) + ratios.max().map(" / {:.1f}".format)
-    return markdown(table.reindex(index=calls.call.unique(), columns=calls.form.unique()[1:]).reset_index())
-
-
-def chart(targets):
-    shown = targets.assign(task=targets.task + " (" + targets.peer + ")")
-    dots = shown.rename(columns={"ratio": "measured"}).melt("task", ["measured", "target"])
-    plot = plots.intervals(dots, "task", "value", "times faster than the peer", hue="variable")
-    plot.panels[0].set_xscale("log")
-    plot.panels[0].set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1000"])
-    return plot.encoded()
+def lost(calls):
+    """Each call that a peer beats on some input, with our speed relative to it on all."""
+    plain = calls.dropna(subset="peer").assign(ratio=lambda rows: rows["peer seconds"] / rows.seconds)
+    table = plain.pivot_table("ratio", ["call", "peer"], "input", sort=False)
+    return markdown(table[table.min(axis=1) < 1].map(times, na_action="ignore").reset_index())
 
 
 def write(targets, calls, jobs):
     targets = targets.assign(ratio=targets["peer seconds"] / targets.seconds)
-    verdicts = targets.target.map(times) + (targets.ratio < targets.target).map({True: " MISSED", False: ""})
     headline = {"task": targets.task, "texlib": targets.seconds.map(duration), "peer": targets.peer}
     page = PAGE.format(
-        machine=machine(),
-        targets=markdown(
-            pd.DataFrame(headline | {"times faster": targets.ratio.map(times), "target": verdicts})
-        ),
-        two=by_input(calls[calls.cores == 2]),
-        one=by_input(calls[calls.cores == 1]),
-        forms=by_form(calls[calls.cores == 2]),
+        machine=machine(*PACKAGES),
+        targets=markdown(pd.DataFrame(headline | {"times faster": targets.ratio.map(times)})),
+        lost=lost(calls),
         jobs=markdown(
             pd.DataFrame([(job, duration(s), note) for job, s, note in jobs], columns=["job", "time", "note"])
         ),
     )
     (ROOT / "docs" / "benchmarks.md").write_text(page, encoding="utf-8")
-    (ROOT / "docs" / "benchmarks.png").write_bytes(chart(targets))
     texlib.write_csv(calls, ROOT / "benchmarks" / "calls.csv", digits=7)

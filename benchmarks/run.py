@@ -1,4 +1,4 @@
-"""Time texlib beside its peers, then write docs/benchmarks.md, its chart and benchmarks/calls.csv."""
+"""Time texlib beside its peers, then write docs/benchmarks.md and benchmarks/calls.csv."""
 
 import multiprocessing
 import os
@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib import import_module
 from unittest.mock import patch
 
@@ -21,32 +22,35 @@ def collect(module, function):
     return list(getattr(import_module(module), function)())
 
 
-def apart(module, function="rows", cores=2):
+def apart(module, function="rows"):
     """In a fresh process, so that thread counts apply and peak memory is the job's own."""
-    print(f"{module}.{function} on {cores} cores", flush=True)
+    print(f"{module}.{function}", flush=True)
     with (
-        patch.dict(os.environ, dict.fromkeys(THREAD_SETTINGS, str(cores))),
+        patch.dict(os.environ, dict.fromkeys(THREAD_SETTINGS, "2")),
         ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool,
     ):
         return pool.submit(collect, module, function).result()
 
 
 def start_up():
-    first = "import numpy, texlib; texlib.measure(numpy.eye(9, dtype='u1'), 'LBP')"
-    scripts = {
-        "import texlib": "import texlib",
-        "First LBP, compiling": first,
-        "First LBP, in a later process": first,
-    }
-    with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-        return [
-            (name, once(lambda script=script: subprocess.run([sys.executable, "-c", script], check=True)), "")
-            for name, script in scripts.items()
-        ]
+    """Each job twice, in new processes: with nothing compiled, and then with what the first one left."""
+    images = "import numpy, texlib; images = numpy.random.default_rng(0).integers(0, 256, (12, 64, 64), 'u1')"
+    for name, call in {
+        "LBP": "texlib.measure(images, 'LBP')",
+        "embedding": "texlib.TextureEmbedding().fit(images)",
+        "`compare_features`": "texlib.compare_features(images, 6 * [0, 1], progress=False)",
+    }.items():
+        with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
+            run = partial(subprocess.run, [sys.executable, "-c", f"{images}; {call}"], check=True)
+            yield (
+                f"Start Python and make the first {name}",
+                once(run),
+                f"{once(run):.1f} s once it is compiled",
+            )
 
 
 if __name__ == "__main__":
     targets = pd.DataFrame(apart("targets"))
-    calls = pd.concat(pd.DataFrame(apart("calls", cores=cores)).assign(cores=cores) for cores in (1, 2))
-    jobs = start_up() + [row for job in JOBS for row in apart("scale", job.__name__)]
+    calls = pd.DataFrame(apart("calls"))
+    jobs = [*start_up(), *(row for job in JOBS for row in apart("scale", job.__name__))]
     report.write(targets, calls, jobs)

@@ -1,12 +1,15 @@
-"""Whole jobs: start-up, large collections, large images, and growth with size."""
+"""Whole jobs: models, large collections and large images."""
 
 import resource
 import tempfile
+import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import peers
 from PIL import Image
+from skimage.segmentation import expand_labels
 from timing import best, once, patches, photograph
 
 import texlib
@@ -23,39 +26,42 @@ def tables():
     yield "Tables 1 to 4, with both corrections", seconds, peak()
 
 
-def single_images():
-    tiles = photograph(2048).reshape(16, 128, 16, 128).swapaxes(1, 2).reshape(-1, 128, 128)
-    model = texlib.TextureEmbedding().fit(tiles)
-    yield "Embed one 128² tile", best(partial(model.transform, tiles[:1])), ""
-    yield "Embed a 128² tile, in a batch of 256", best(partial(model.transform, tiles)) / len(tiles), ""
-    yield "Fit the embedding on 256 tiles", best(partial(model.fit, tiles)), ""
-    for method in ("glcm", "gmrf", "psd"):
-        seconds = best(partial(texlib.describe, tiles[:22], method))
-        yield f"Describe 22 children of 128² by {method}", seconds, ""
+def models():
+    textures = dict(list(texlib.datasets.builtin_textures().items())[:5])
+    model = texlib.TextureClassifier().fit(list(textures.values()), list(textures))
+    mosaics = [texlib.datasets.mosaic(textures, 5, seed=seed)[0] for seed in range(3)]
+    large = np.pad(mosaics[0], 1792, "symmetric")
+    seconds = best(partial(model.predict_map, large))
+    yield "Map five classes, 4096²", seconds, f"{large.size / seconds / 1e6:.1f} megapixels a second"
+    yield "Segment a 512² mosaic", np.mean([best(partial(texlib.segment, each)) for each in mosaics]), ""
+    yield "Segment a 4096² mosaic", once(partial(texlib.segment, large)), ""
+    seeds = np.zeros((1024, 1024), np.int32)
+    seeds.flat[np.random.default_rng(0).choice(seeds.size, 1500, replace=False)] = range(1, 1501)
+    cells = photograph(1024), expand_labels(seeds, 11)
+    seconds = best(partial(texlib.describe_regions, *cells), 1)
+    yield (
+        "Describe 1,500 cells",
+        seconds,
+        f"{best(partial(peers.region_table, *cells)) / seconds:.0f}× scikit-image",
+    )
 
 
-def growth():
-    small, large = photograph(1296), photograph(4096)
-    calls = {
-        "LBP/C histogram": texlib.TextureHistogram().fit(small).transform,
-        "describe glcm": partial(texlib.describe, method="glcm"),
-        "TextureEmbedding": texlib.TextureEmbedding().fit(small).transform,
-        "grow_regions": texlib.grow_regions,
-    }
-    for name, call in calls.items():
-        first, second = (best(partial(call, image)) for image in (small, large))
-        yield f"{name}, 4096²", second, f"{second / first:.1f}× the time of a tenth of the pixels"
-    for method in ("glcm", "gmrf", "psd"):
-        first, second = (
-            best(partial(texlib.describe, small[:512, :512], method, side, 1)) for side in (16, 64)
-        )
-        yield f"{method} map of 512², window 64", second, f"{second / first:.1f}× the time of window 16"
+def comparison():
+    textures, rng = list(texlib.datasets.builtin_textures().values())[:10], np.random.default_rng(0)
+    images = [
+        textures[k % 10][y : y + 200, x : x + 200] for k, (y, x) in enumerate(rng.integers(0, 312, (600, 2)))
+    ]
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        seconds = once(partial(texlib.compare_features, images, np.arange(600) % 10, progress=False))
+    yield "`compare_features`, 600 images of 200²", seconds, peak()
 
 
-def leave_one_out():
-    counts = texlib.TextureHistogram("LBP").fit_transform(patches(30_000))
+def neighbours():
+    counts = texlib.TextureHistogram("LBP/C").fit_transform(patches(10_000))
     model = texlib.GNeighborsClassifier().fit(counts, np.arange(len(counts)) % 9)
-    yield "Leave-one-out 9-NN, 30,000 samples of 256 bins", once(partial(model.predict, None)), peak()
+    each = best(partial(model.predict, counts[:512])) / 512
+    alone = best(partial(model.predict, counts[:1]))
+    yield "One G query among 10,000 of 2,048 bins", alone, f"{1000 * each:.1f} ms each in a batch"
 
 
 def large_map():
@@ -86,10 +92,8 @@ def index():
             photo = photos[k % len(photos)]
             top, left = rng.integers(np.subtract(photo.shape[:2], (319, 479)))
             Image.fromarray(photo[top : top + 320, left : left + 480]).save(path, quality=85)
-        query = photos[0][100:164, 100:164]
-        for method, count in [
-            (method, count) for method in ("gmrf", "embedding") for count in (1000, 10_000)
-        ]:
+        query = photos[0][100:196, 100:196]
+        for method, count in ("gmrf", 1000), ("embedding", 10_000):
             file, megapixels = Path(folder, f"{method}{count}"), count * 320 * 480 / 1e6
             name = f"{count:,} photographs of 480×320, {method}"
             seconds = once(partial(texlib.TextureIndex(file, method).add, paths[:count], progress=False))
@@ -103,12 +107,20 @@ def index():
             table = search()._table
             held = (table.rows.nbytes + table.boxes.nbytes) / 1e6 / megapixels
             yield "… open and search once", seconds, f"{held:.2f} MB a megapixel in memory"
-            yield "… search again", best(search), f"{len(table.rows):,} vectors"
+            yield (
+                "… search again, with outlines",
+                best(lambda search=search: list(search())),
+                f"{len(table.rows):,} vectors",
+            )
         flat = faiss.IndexFlatL2(table.rows.shape[1])
         flat.add(table.rows.astype(np.float32))
         seconds = best(partial(flat.search, table.rows[:1].astype(np.float32), 10))
-        yield "… faiss flat index, the same vectors", seconds, f"{seconds / best(search):.1f}× our time"
+        yield (
+            "… faiss flat index, the same vectors",
+            seconds,
+            f"{seconds / best(search):.1f}× our time, for one size of five",
+        )
         yield "… refine", best(partial(search().refine, paths[:3], paths[3:6])), ""
 
 
-JOBS = [tables, single_images, growth, leave_one_out, large_map, index]
+JOBS = [tables, models, comparison, neighbours, large_map, index]

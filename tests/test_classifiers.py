@@ -119,3 +119,13 @@ def test_classes_smaller_than_the_vote_can_win_it(textures):
     train = np.vstack([each[:size] for each, size in zip(counts, sizes, strict=True)])
     model = texlib.GNeighborsClassifier().fit(train, np.repeat(range(10), sizes))
     assert model.score(np.vstack([each[50:] for each in counts]), np.repeat(range(10), 14)) > 0.97
+
+
+@pytest.mark.parametrize("largest", [40, 10**6])
+def test_one_query_gets_exactly_what_it_gets_in_a_batch(largest, rng):
+    known, queries = (
+        rng.integers(largest, size=(n, 70), dtype="i4") * (rng.random((n, 70)) < 0.4) for n in (300, 40)
+    )
+    np.testing.assert_array_equal(
+        texlib.g_statistic(queries[:3], known), texlib.g_statistic(queries, known)[:3]
+    )

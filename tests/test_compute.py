@@ -1,4 +1,7 @@
 import multiprocessing
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -28,3 +31,24 @@ def test_nested_work_keeps_its_order_and_raises_its_errors():
     assert threaded(lambda n: threaded(abs, range(-n, 0)), range(4)) == [[], [1], [2, 1], [3, 2, 1]]
     with pytest.raises(ZeroDivisionError):
         threaded(lambda n: 1 / n, range(-50, 50))
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):
+    script = (
+        "import gc, numpy, texlib; texlib.measure(numpy.eye(9, dtype='u1'), 'LBP'); assert gc.isenabled()"
+    )
+    command, env = [sys.executable, "-c", script], os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    said = [
+        subprocess.run(command, env=env, capture_output=True, text=True, check=True).stderr for _ in range(2)
+    ]
+    assert [each.count("compiling") for each in said] == [1, 0]
+
+
+def test_the_limit_on_blas_reaches_a_library_that_is_imported_later():
+    script = (
+        "import threadpoolctl; from texlib._core.compute import one_blas_thread\n"
+        "with one_blas_thread(): pass\n"
+        "import scipy.linalg\n"
+        "with one_blas_thread(): assert {i['num_threads'] for i in threadpoolctl.threadpool_info()} <= {1}"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -155,9 +155,10 @@ def test_version_1_is_read_as_it_is_and_migrates_despite_a_kill(released):
     before = searches(texlib.TextureIndex(released))
     assert released.read_bytes() == content
     script = (
-        "import os, sys, texlib, texlib.retrieval.store as s; left = [int(sys.argv[2])]; total = s._put\n"
+        "import os, sys, texlib, texlib.retrieval.store as s; left = [int(sys.argv[2])]; real = s._put\n"
         "def put(db, **settings):\n"
-        "    db.execute('PRAGMA cache_size = 1'); total(db, **settings); left[0] -= 1; left[0] or os._exit(9)\n"
+        "    db.execute('PRAGMA cache_size = 1'); real(db, **settings)\n"
+        "    left[0] -= 1; left[0] or os._exit(9)\n"
         "s._put = put; texlib.TextureIndex(sys.argv[1]).add(os.path.dirname(sys.argv[1]))"
     )
     for writes, version in (1, 1), (3, 2):  # inside the change of format, and then inside that of the records

@@ -119,6 +119,8 @@ class GNeighborsClassifier(_HistogramClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "labels_" in state and "class_sizes_" not in state:  # fitted by 0.1.0, where size had no say
             state = state | {"class_sizes_": np.full(len(state["classes_"]), len(state["labels_"]))}
+        if "labels_" in state and "voters_" not in state:
+            state = state | {"voters_": _voters(state["histograms_"])}
         super().__setstate__(state)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -126,7 +128,7 @@ class GNeighborsClassifier(_HistogramClassifier):
         whole_number("n_neighbors", self.n_neighbors)
         X, self.labels_ = self._fit_labels(X, y)
         self.histograms_ = self._filled(X).copy()
-        self.class_sizes_ = np.bincount(self.labels_)
+        self.class_sizes_, self.voters_ = np.bincount(self.labels_), _voters(self.histograms_)
         return self
 
     def _filled(self, X: np.ndarray) -> np.ndarray:
@@ -144,10 +146,9 @@ class GNeighborsClassifier(_HistogramClassifier):
     def _nearest(self, X: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
         """Where training samples run out, the distance is infinite."""
         check_is_fitted(self)
-        known = self.histograms_
+        known, voters = self.histograms_, self.voters_
         count = min(whole_number("n_neighbors", self.n_neighbors), len(known))
         queries = known if X is None else self._filled(self._checked(X, known))
-        voters = np.flatnonzero(known.any(axis=1))  # G would put an empty histogram nearest to every other
         groups = (np.arange(len(known)), voters) if X is None else None
         distances, places = nearest(
             queries, known if len(voters) == len(known) else known[voters], count, unchecked_g, groups
@@ -177,3 +178,8 @@ class GNeighborsClassifier(_HistogramClassifier):
         """The winning class of each histogram."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+
+def _voters(histograms: np.ndarray) -> np.ndarray:
+    """G would put an empty histogram nearest to every other."""
+    return np.flatnonzero(histograms.any(axis=1))

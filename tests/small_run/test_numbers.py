@@ -92,7 +92,7 @@ def test_map_is_missing_where_the_source_is():
 def test_embedding_leads_the_papers_features_and_a_subset_gets_no_references(name):
     scores = table(name).query("images == 'whole'").set_index("method").score
     assert scores["TextureEmbedding"] >= scores.filter(like="paper").max()
-    assert scores.filter(like="quoted").empty
+    assert scores.filter(like="ResNet").empty
 
 
 def test_default_index_finds_more_crops_than_the_papers():

@@ -37,6 +37,9 @@ def _plan(dtype: np.dtype, cut_bytes: bytes) -> tuple[Callable[..., None], np.nd
     cuts = np.frombuffer(cut_bytes)
     if dtype.kind == "u" and len(cuts) and np.array_equal(cuts, np.arange(len(cuts))):
         return _clip, cuts
+    if len(cuts) >= _FEW_BINS and dtype.kind in "iu" and dtype.itemsize <= 2:
+        every = np.arange(1 << 16).astype(dtype)  # in the order of their unsigned bits
+        return _look_up, cuts.searchsorted(every).astype(np.uint32)
     if len(cuts) >= _FEW_BINS:
         return _bisect, np.pad(cuts, (0, (1 << len(cuts).bit_length()) - len(cuts)), constant_values=np.inf)
     table = np.append(cuts, np.full(-len(cuts) % 8, np.inf))
@@ -53,14 +56,21 @@ def _clip(values: np.ndarray, cuts: np.ndarray, size: int, bins: np.ndarray) -> 
 
 
 @kernel
+def _look_up(values: np.ndarray, table: np.ndarray, size: int, bins: np.ndarray) -> None:
+    for i in range(values.size):
+        bins[i] = bins[i] * np.uint32(size) + table[np.uint16(values[i])]
+
+
+@kernel
 def _compare(values: np.ndarray, cuts: np.ndarray, size: int, bins: np.ndarray) -> None:
     """Count the cuts below each value, eight at a time."""
     below = np.empty(_RUN, np.uint8)
     for start in range(0, values.size, _RUN):
         run, out = values[start : start + _RUN], bins[start : start + _RUN]
-        below[:] = 0
+        below.fill(0)
         for first in range(0, cuts.size, 8):
-            a, b, c, d, e, f, g, h = cuts[first : first + 8]
+            a, b, c, d = cuts[first], cuts[first + 1], cuts[first + 2], cuts[first + 3]
+            e, f, g, h = cuts[first + 4], cuts[first + 5], cuts[first + 6], cuts[first + 7]
             for i in range(run.size):
                 v = run[i]
                 below[i] += (v > a) + (v > b) + (v > c) + (v > d) + (v > e) + (v > f) + (v > g) + (v > h)
@@ -74,7 +84,7 @@ def _bisect(values: np.ndarray, cuts: np.ndarray, size: int, bins: np.ndarray) -
     below = np.empty(_RUN, np.uint32)
     for start in range(0, values.size, _RUN):
         run, out = values[start : start + _RUN], bins[start : start + _RUN]
-        below[:] = 0
+        below.fill(0)
         step = cuts.size // 2
         while step:
             probe = cuts[step - 1 :]

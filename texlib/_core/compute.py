@@ -4,15 +4,19 @@ Kernels are serial and release the GIL, and a thread pool runs them side by side
 ``parallel=True`` is safe neither in forked workers nor from two threads.
 """
 
+import gc
+import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -21,6 +25,7 @@ Function = TypeVar("Function", bound=Callable)
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # joblib lowers it in workers
 BLOCK = 1 << 17  # pixels in one task: its temporaries stay in cache, and Python's share stays small
+COMPILING = "texlib is compiling for this processor. That takes some seconds, and only the first time."
 
 
 def kernel(function: Function, fastmath: bool | set[str] = False) -> Function:
@@ -28,11 +33,39 @@ def kernel(function: Function, fastmath: bool | set[str] = False) -> Function:
 
     The cache notices edits only in a kernel's own file, so kernels call no kernel of another file.
     """
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options: dict[str, Any] = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": fastmath,
+        "no_cfunc_wrapper": True,
+    }
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**options)(function))
+
+
+class _Compiling(event.Listener):
+    """Says once why the wait is long. It also rests the garbage collector, which would take a tenth of it."""
+
+    depth, was_collecting, has_spoken = 0, False, False  # numba compiles one thing at a time
+
+    def on_start(self, started: Any) -> None:
+        if not self.depth and started.data["dispatcher"].py_func.__module__.startswith("texlib."):
+            if not self.has_spoken:
+                logging.getLogger("texlib").warning(COMPILING)
+            self.was_collecting, self.has_spoken, self.depth = gc.isenabled(), True, 1
+            gc.disable()
+        elif self.depth:
+            self.depth += 1
+
+    def on_end(self, _: object) -> None:
+        if self.depth == 1 and self.was_collecting:
+            gc.enable()
+        self.depth = max(self.depth - 1, 0)
+
+
+event.register("numba:compile", _Compiling())
 
 
 def summing_kernel(function: Function) -> Function:
@@ -40,8 +73,15 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-# Part of a kernel's inner loop.
-inline: Any = numba.njit(forceinline=True, error_model="numpy", fastmath=False)
+def fused_kernel(function: Function) -> Function:
+    """A kernel that may multiply and add in one step, with one rounding."""
+    return kernel(function, fastmath={"contract"})
+
+
+# Part of a kernel's inner loop. Python cannot call it, which saves compiling a wrapper.
+inline: Any = numba.njit(
+    forceinline=True, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 @cache
@@ -83,6 +123,7 @@ def _work(waiting: list[tuple]) -> None:
 
 @cache
 def _blas(process: int) -> tuple[threading.Lock, ThreadpoolController, list]:
+    import_module("scipy.linalg")  # it brings a BLAS of its own, and only those loaded by now are found
     return threading.Lock(), ThreadpoolController().select(user_api="blas"), []
 
 

@@ -37,7 +37,7 @@ def nearest(
     places = np.zeros(distances.shape, np.int64)
 
     def search(rows: slice) -> None:
-        for columns in spans(len(known), _TILE[1]):
+        for columns in spans(len(known), _TILE[0] * _TILE[1] // min(len(queries), _TILE[0])):
             tile = distance(queries[rows], known[columns])
             _keep_nearest(
                 tile, query_groups[rows], known_groups[columns], columns.start, distances[rows], places[rows]

@@ -1,7 +1,7 @@
 """From labelled examples to answers, as a scikit-learn classifier."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Self, cast
 
 import numpy as np
@@ -27,6 +27,7 @@ from . import views
 from .views import Examples, fit_view, fit_weights, held_out_scores
 
 LANDMARKS = 2000  # images that the views are built on; any others only refine the last, linear step
+_ENOUGH = 120  # held-out images to weigh the views by, inside a fold of a comparison
 _BATCH = 256  # images whose measurements are held at once
 _MAP_PIXELS = 1 << 21  # sampled from the training images, to learn the class of a single place
 _MAP_CROP = 96  # the least side of those samples, in pixels, if the images are as large
@@ -85,18 +86,12 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         images = collect(X, self.channel_axis)
         labels = self._fit_classes(folder_labels(X, images) if y is None else y, len(images))
         chosen = dealt(labels, max(LANDMARKS, len(self.classes_)))
-        examples, crops = self._measure_examples(images, chosen, labels)
-        self._fit_views(
-            examples,
-            labels[chosen],
-            chosen if groups is None else pd.factorize(np.asarray(groups))[0][chosen],
-        )
+        examples, _, crops = self._measure_examples(images, chosen, labels)
+        groups = np.arange(len(images)) if groups is None else pd.factorize(np.asarray(groups))[0]
+        self._fit_views(examples, labels[chosen], groups[chosen])
         if len(chosen) < len(images):
-            self._fit_to_all(images, labels)
-        with one_blas_thread():
-            self.pixel_classifiers_ = learn_from_images(
-                self.layout_.bands, list(crops.values()), labels[list(crops)], len(self.classes_)
-            )
+            self._fit_to_all((vectors, labels[part]) for part, vectors, _ in self._batches(images))
+        self._fit_pixels(crops, labels)
         return self
 
     def predict_proba(self, X: Images) -> np.ndarray:
@@ -134,6 +129,50 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         self._check(picture, name)
         return self.pixel_classifiers_[-1 if picture.kind == "grey" else 0]
 
+    def _cross_fit(
+        self, X: Images, y: ArrayLike, groups: np.ndarray, splits: list
+    ) -> list[tuple[np.ndarray, float]]:
+        """`fit`, and also each fold's held-out probabilities and inner error, measuring each image once.
+
+        Only the unit of brightness is shared by the folds. It comes from all the images, unlabelled.
+        """
+        images = collect(X, self.channel_axis)
+        labels = self._fit_classes(y, len(images))
+        trainings = [np.arange(len(images)), *(train for train, _ in splits)]
+        chosen = [train[dealt(labels[train], max(LANDMARKS, len(self.classes_)))] for train in trainings]
+        order = pd.unique(np.concatenate(chosen))
+        examples, is_grey, crops = self._measure_examples(images, order, labels)
+        rest = np.setdiff1d(trainings[0], order)
+        batches = [
+            (examples.wholes, is_grey),
+            *(each[1:] for each in self._batches([images[k] for k in rest])),
+        ]
+        rows = np.argsort(np.append(order, rest))
+        vectors, is_grey = (np.concatenate(part)[rows] for part in zip(*batches, strict=True))
+
+        def in_batches(places: np.ndarray) -> list[np.ndarray]:
+            return [places[part] for part in spans(len(places), _BATCH)]
+
+        def fit(train: np.ndarray, own: np.ndarray, enough: float = math.inf) -> None:
+            self._fit_views(examples.some(rows[own]), labels[own], groups[own], enough)
+            if len(own) < len(train):
+                self._fit_to_all((vectors[part], labels[part]) for part in in_batches(train))
+
+        results = []
+        for (train, test), own in zip(splits, chosen[1:], strict=True):
+            fit(train, own, _ENOUGH)
+            shares = [self._probabilities(vectors[part], is_grey[part]) for part in in_batches(test)]
+            results.append((np.concatenate(shares), self.held_out_error_))
+        fit(trainings[0], chosen[0])
+        self._fit_pixels(crops, labels)
+        return results
+
+    @one_blas_thread()
+    def _fit_pixels(self, crops: dict[int, Picture], labels: np.ndarray) -> None:
+        self.pixel_classifiers_ = learn_from_images(
+            self.layout_.bands, list(crops.values()), labels[list(crops)], len(self.classes_)
+        )
+
     def _label(self, picture: Picture) -> np.ndarray:
         return self.pixel_classifier(picture, "the image").label(picture)
 
@@ -162,8 +201,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
 
     def _measure_examples(
         self, images: Collection, chosen: np.ndarray, labels: np.ndarray
-    ) -> tuple[Examples, dict[int, Picture]]:
-        """Measure the chosen images, and keep a piece of the first few for the map."""
+    ) -> tuple[Examples, np.ndarray, dict[int, Picture]]:
+        """Measure the chosen images, tell which are grey, and keep a piece of the first few for the map."""
         pieces = int(np.clip(_MAP_PIXELS // _MAP_CROP**2, len(self.classes_), len(chosen)))
         side = max(math.isqrt(_MAP_PIXELS // pieces), _MAP_CROP)
         crops = dict(
@@ -186,9 +225,15 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
             parts = self._quadrant_sums(picture, image_name(images, place))
             wholes, parts = self.layout_.vectors(parts.sum(axis=0)), self.layout_.vectors(parts)
             parts[~parts[:, : pattern_edges(False)[1]].any(axis=1)] = wholes  # a quadrant that is all missing
-            return wholes, parts, halved_vector(self.layout_, picture, wholes)
+            return (
+                wholes,
+                parts,
+                halved_vector(self.layout_, picture, wholes),
+                np.array(picture.kind == "grey"),
+            )
 
-        return Examples(*map(np.array, zip(*threaded(measure, chosen.tolist()), strict=True))), crops
+        *measured, is_grey = map(np.array, zip(*threaded(measure, chosen.tolist()), strict=True))
+        return Examples(*measured), is_grey, crops
 
     def _checked(self, images: Collection, place: int) -> Picture:
         picture = load_one(images, place, self.channel_axis)
@@ -214,13 +259,15 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
             yield part, self.layout_.vectors(np.array(sums)), np.array(is_grey)
 
     @one_blas_thread()
-    def _fit_views(self, examples: Examples, labels: np.ndarray, groups: np.ndarray) -> None:
+    def _fit_views(
+        self, examples: Examples, labels: np.ndarray, groups: np.ndarray, enough: float = math.inf
+    ) -> None:
         recipes = views.GREY_RECIPES + views.COLOUR_RECIPES * (self.layout_.bands.kind != "grey")
         recipes = tuple(
             recipe for recipe in recipes if recipe.ignores_direction or not self.rotation_invariant
         )
         classes = len(self.classes_)
-        scores, truth = held_out_scores(self.layout_, recipes, examples, labels, groups, classes)
+        scores, truth = held_out_scores(self.layout_, recipes, examples, labels, groups, classes, enough)
         is_grey = np.array(["tints" not in recipe.parts for recipe in recipes])
         trust = np.array([recipe.trust for recipe in recipes])
         # One row of weights for images that have colour, and one for those that do not.
@@ -240,15 +287,15 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
             for recipe, share in zip(recipes, self.weights_[0] / self.weights_[0].sum(), strict=True)
         }
 
-    def _fit_to_all(self, images: Collection, labels: np.ndarray) -> None:
+    def _fit_to_all(self, batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
         """Nyström's method: solve (KᵀK + ridge × K among landmarks) c = Kᵀ targets, batch by batch."""
         grams = [views.ridge_penalty(view) for view in self.views_]
         pulls = [np.zeros(view.coefficients.shape) for view in self.views_]
-        for part, vectors, _ in self._batches(images):
+        for vectors, labels in batches:
             for view, gram, pull in zip(self.views_, grams, pulls, strict=True):
                 likeness = view.likeness(vectors).astype(float)
                 gram += likeness.T @ likeness
-                pull += likeness.T @ views.targets(labels[part], len(self.classes_))
+                pull += likeness.T @ views.targets(labels, len(self.classes_))
         for view, gram, pull in zip(self.views_, grams, pulls, strict=True):
             view.coefficients = linalg.cho_solve(linalg.cho_factor(gram), pull).astype(np.float32)
 

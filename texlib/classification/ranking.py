@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.arguments import is_path, whole_number
+from .._core.compute import one_blas_thread
 from .._core.files.tables import TextTable
 from .._core.images import as_collection
 from .._core.jobs import for_each
@@ -39,6 +40,7 @@ FEATURES = (
 )
 
 
+@one_blas_thread()
 def compare_features(
     images: Images,
     labels: Labels | None = None,
@@ -105,8 +107,8 @@ def compare_features(
     originals = cache(lambda: in_colour(images, samples))
     seen = [originals() if as_classifier(feature) else pixels for feature in candidates]
     jobs = [(feature, own, truth, group, splits) for feature, own in zip(candidates, seen, strict=True)]
-    results = for_each(cross_validate, jobs, "Comparing" if progress else None)
-    predicted, doubt, inner = (np.array(part) for part in zip(*results, strict=True))
+    *results, models = zip(*for_each(cross_validate, jobs, "Comparing" if progress else None), strict=True)
+    predicted, doubt, inner = map(np.array, results)
     fold = np.zeros(len(truth), int)
     for k, (_, test) in enumerate(splits):
         fold[test] = k
@@ -119,7 +121,9 @@ def compare_features(
     best, result = table.index[0], Comparison(table.reset_index(drop=True))
     result.chance = 100 - 100 / len(classes)
     result.winner_error = interval(predicted[inner.argmin(axis=0)[fold], np.arange(len(truth))])
-    result.classifier = fit_winner(candidates[best], seen[best], samples.label.to_numpy(), group)
+    if (model := models[best]) is not None:
+        model.classes_ = np.array(classes.tolist())  # it was fitted on their numbers
+    result.classifier = model or fit_winner(candidates[best], seen[best], samples.label.to_numpy())
     result.predictions = TextTable(samples).assign(
         fold=fold, predicted=classes[predicted[best]], doubt=doubt[best]
     )

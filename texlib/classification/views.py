@@ -115,13 +115,13 @@ def _columns(layout: Layout, recipe: Recipe) -> np.ndarray:
 def fit_view(layout: Layout, recipe: Recipe, examples: Examples, labels: np.ndarray, classes: int) -> View:
     columns = _columns(layout, recipe)
     wholes, parts, halved_ = (_seen(each, columns, recipe.ignores_direction) for each in examples)
-    scale = _block_scales(layout, columns, parts)
     members = np.eye(classes, dtype=np.float32)[labels]
     class_means = members.T @ wholes / np.maximum(members.sum(axis=0), 1)[:, None]
     # A mean of n quadrants varies 1 / n as much as one, and their n - 1 contrasts hold all their scatter.
     contrasts = (
         linalg.helmert(parts.shape[1]).astype(np.float32) @ parts / np.float32(math.sqrt(parts.shape[1]))
     )
+    scale = _block_scales(layout, columns, np.einsum("ijk,ijk->k", contrasts, contrasts) / len(contrasts))
     natural = np.vstack([wholes - class_means[labels], *contrasts.swapaxes(0, 1)]) * scale
     resized = _RESIZING * (halved_ - wholes) * scale * (columns < pattern_edges(False)[-1])
     exposure = _EXPOSURE * np.isin(columns, layout.columns("tones")) * scale * math.sqrt(len(wholes))
@@ -140,7 +140,7 @@ def fit_view(layout: Layout, recipe: Recipe, examples: Examples, labels: np.ndar
     return View(columns, recipe.ignores_direction, mean, axes, landmarks, coefficients)
 
 
-def _block_scales(layout: Layout, columns: np.ndarray, parts: np.ndarray) -> np.ndarray:
+def _block_scales(layout: Layout, columns: np.ndarray, variances: np.ndarray) -> np.ndarray:
     """Bring each radius, and each other part, to unit noise between quadrants. Noisy ones then count less."""
     by_radius = pattern_edges(False)[3:-1:3]
     means = layout.parts["tones"].start
@@ -150,7 +150,7 @@ def _block_scales(layout: Layout, columns: np.ndarray, parts: np.ndarray) -> np.
         *range(means, layout.parts["tints"].stop),
     ]
     _, block = np.unique(np.searchsorted(np.unique(starts), columns, "right"), return_inverse=True)
-    noise = np.bincount(block, parts.var(axis=1).mean(axis=0)) / np.bincount(block)
+    noise = np.bincount(block, variances) / np.bincount(block)
     return (np.where(columns >= means, _MEANS_WEIGHT, 1) / np.sqrt(noise[block] + 1e-6)).astype(np.float32)
 
 
@@ -161,8 +161,12 @@ def held_out_scores(
     labels: np.ndarray,
     groups: np.ndarray,
     classes: int,
+    enough: float = math.inf,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Scores of shape (views, samples, classes), from views that had not seen the sample, and the labels."""
+    """Scores of shape (views, samples, classes), from views that had not seen the sample, and the labels.
+
+    If the first fold holds out ``enough`` samples, the others are skipped.
+    """
     if np.median(pd.Series(groups).groupby(labels).nunique()) < 2:
         # With one image a class, its top half has to stand in for another image than its bottom half.
         parts = np.concatenate([examples.parts[:, :2], examples.parts[:, 2:]])
@@ -173,6 +177,7 @@ def held_out_scores(
     splits = grouped_splits(labels, groups, folds, 0)
     splits = [(train, test[np.isin(labels[test], labels[train])]) for train, test in splits]
     splits = [(train, test) for train, test in splits if len(test)]
+    splits = splits[:1] if len(splits[0][1]) >= enough else splits
 
     def score(job: tuple[Recipe, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         recipe, (train, test) = job

@@ -126,7 +126,8 @@ def quantised(pixels: np.ndarray, low: float, high: float, levels: int) -> np.nd
     """Transposed, since windows gain and lose columns. Missing pixels are -1."""
     out = np.empty((pixels.shape[0], pixels.shape[2], pixels.shape[1]), np.int16)
     line = np.empty(pixels.shape[2], np.int16)
-    for image, row in np.ndindex(pixels.shape[:2]):
+    for place in range(pixels.shape[0] * pixels.shape[1]):
+        image, row = place // pixels.shape[1], place % pixels.shape[1]
         for j in range(len(line)):
             level = (pixels[image, row, j] - low) * levels / (high - low)
             line[j] = np.int32(-1.0 if np.isnan(level) else min(max(level, 0.0), levels - 1.0))
@@ -155,22 +156,26 @@ def _slide(
     cells = np.zeros(len(tables.closeness) ** 2, np.uint32)
     may_clear = cells.size <= _CELLS_A_PAIR * height * width
     before = np.empty((grey.shape[1], 6), np.int64)  # the pair totals as each column entered
-    for image, row in np.ndindex(out.shape[:2]):
+    for place in range(out.shape[0] * out.shape[1]):
+        image, row = place // out.shape[1], place % out.shape[1]
         top = (image * grey.shape[1] + max(-right, 0)) * stride + row * step[0] + max(-down, 0)
         in_cells, in_pairs = CellTotals(0, 0), PairTotals(0, 0, 0, 0, 0, 0)
         start = stop = 0  # the columns now counted
         for column in range(out.shape[2] + 1):  # the extra turn empties the cells
             left = column * step[1] if column < out.shape[2] else stop
             if may_clear and left - start >= (width + 1) // 2:  # quicker than removing most pairs
-                cells[:], in_cells, start, stop = 0, CellTotals(0, 0), left, left
+                cells.fill(0)
+                in_cells, start, stop = CellTotals(0, 0), left, left
             for j in range(start, min(left, stop)):
-                in_cells, _ = _tally(columns, top + j * stride, -1, tables, cells, in_cells, in_pairs)
+                in_cells, _ = _tally(
+                    columns, top + j * stride, np.int64(-1), tables, cells, in_cells, in_pairs
+                )
             if column < out.shape[2]:
                 for j in range(max(left, stop), left + width):
                     for k in range(len(in_pairs)):
                         before[j, k] = in_pairs[k]
                     in_cells, in_pairs = _tally(
-                        columns, top + j * stride, 1, tables, cells, in_cells, in_pairs
+                        columns, top + j * stride, np.int64(1), tables, cells, in_cells, in_pairs
                     )
                 start, stop = left, left + width
                 in_window = _since(in_pairs, before, left)

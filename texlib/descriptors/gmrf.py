@@ -70,7 +70,7 @@ def _describe(
     pixels: np.ndarray, window: Pair, step: int, lefts: np.ndarray, offsets: np.ndarray, fits: np.ndarray
 ) -> np.ndarray:
     """Least squares needs only sums of products. They are taken down each column, then across each window."""
-    terms, width, margin = len(offsets) + 2, pixels.shape[1], offsets.max()
+    terms, width, margin = len(offsets) + 2, pixels.shape[1], max(offsets.ravel())
     row_terms, products = _aligned(terms, width), _aligned(terms * terms, width).reshape(terms, terms, -1)
     columns = ColumnSums(np.empty(width), np.empty(width), np.empty(width))
     gram, work = np.empty((terms, terms)), np.empty((terms, terms))
@@ -97,7 +97,8 @@ def _aligned(rows: int, width: int) -> np.ndarray:
 @inline
 def _column_sums(band: np.ndarray, columns: ColumnSums) -> None:
     origin, count, total = columns
-    origin[:], count[:], total[:] = np.nan, 0, 0
+    for j in range(len(origin)):
+        origin[j], count[j], total[j] = np.nan, 0, 0
     for row in range(len(band)):
         for j in range(len(origin)):
             value = band[row, j]
@@ -118,7 +119,7 @@ def _column_products(
     """Column sums of the products of: 1, the pixel, and each pair's sum less twice the pixel."""
     inner = band.shape[1] - 2 * margin
     padded = (inner + _VECTOR - 1) // _VECTOR * _VECTOR  # a scalar remainder would cost as much as the rest
-    products[:] = 0
+    products.fill(0)
     for row in range(margin, len(band) - margin):
         centre, base = band[row, margin:], origin[margin:]
         for j in range(inner):
@@ -183,7 +184,7 @@ def _coefficients(gram: np.ndarray, fits: np.ndarray, work: np.ndarray, out: np.
     """Fit number k uses the pairs ``fits[k]`` to ``fits[k + 1]``, and gives their weights and a variance."""
     count = gram[_ONE, _ONE]
     if count <= len(gram):
-        out[:] = np.nan
+        out.fill(np.nan)
         return
     for fit in range(len(fits) - 1):
         first, size = fits[fit], fits[fit + 1] - fits[fit]

@@ -1,6 +1,6 @@
 """The embedding as a scikit-learn transformer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -74,11 +74,19 @@ class TextureEmbedding(ImageTransformer):
     def _learn(self, images: Collection) -> np.ndarray:
         """Fit the projection, and return the vectors that it was fitted on."""
         self.mends_gaps_ = True
-        chosen = np.sort(np.random.default_rng(0).permutation(len(images))[: whitening.FIT_SAMPLES])
-        counts = self._counts(images, chosen.tolist())
+        counts = self._counts(images, _sample(len(images)).tolist())
         wholes = self._roots(counts.sum(axis=1))
         self.projection_ = whitening.fit(wholes, self._roots(counts))
         return wholes
+
+    def _by_fold(self, images: Collection, trainings: list[np.ndarray]) -> Iterator[np.ndarray]:
+        """The vectors of all the images after fitting on each set of places, counting each image once."""
+        self.mends_gaps_ = True
+        counts = self._counts(images, range(len(images)))
+        wholes = self._roots(counts.sum(axis=1))
+        for train in trainings:
+            chosen = train[_sample(len(train))]
+            yield whitening.fit(wholes[chosen], self._roots(counts[chosen]))(wholes)
 
     def _roots(self, counts: np.ndarray) -> np.ndarray:
         return roots(counts, bool(self.color), self.rotation_invariant)
@@ -92,3 +100,8 @@ class TextureEmbedding(ImageTransformer):
                 raise ValueError(f"{image_name(images, place)}: {error}") from None
 
         return np.array(threaded(count, chosen))
+
+
+def _sample(count: int) -> np.ndarray:
+    """The places of the images to fit on."""
+    return np.sort(np.random.default_rng(0).permutation(count)[: whitening.FIT_SAMPLES])

@@ -186,9 +186,9 @@ def _sum_cells(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.
     line = np.zeros((len(planes) + 1, planes.shape[2]), np.float32)
     total = np.empty(planes.shape[2], np.float32)
     for cell_row in range(len(rows) - 1):
-        line[:] = 0
+        line.fill(0)
         for row in range(rows[cell_row], rows[cell_row + 1]):
-            total[:] = 0
+            total.fill(0)
             for k in range(len(planes)):
                 for i in range(len(total)):
                     total[i] += planes[k, row, i]

@@ -59,17 +59,20 @@ def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np
 
     There are three planes of codes for each of the first ``scales`` radii. All are wider than the image.
     """
-    return _measure(np.ascontiguousarray(pixels), scales)
+    codes, contrasts = _measure(np.ascontiguousarray(pixels), scales)
+    return codes.reshape(3 * scales, len(pixels), -1), *contrasts.reshape(2, len(pixels), -1).copy()
 
 
 @kernel
-def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray]:
     """Rows are laid end to end with NaN between them, so borders and masks are one case, in flat loops."""
     height, width = pixels.shape
     stride = (width + _GUTTER + 15) // 16 * 16  # whole cache lines
     margin, size = _margin(stride), height * stride
     planes = np.empty((SCALES + 4, size + 2 * margin), np.float32)
-    planes[:, :margin], planes[:, margin + size :] = np.nan, np.nan
+    for k in range(len(planes)):
+        for i in range(margin):
+            planes[k, i] = planes[k, margin + size + i] = np.nan
     blurred, scratch, contrast, average = planes[: SCALES + 1], planes[-3], planes[-2], planes[-1]
 
     origin = np.nan
@@ -78,28 +81,25 @@ def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray, n
         if not np.isnan(origin):
             break
     for row in range(height):
-        line = blurred[0, margin + row * stride :][:stride]
-        line[width:] = np.nan
+        line = blurred[0, margin + row * stride :]
+        for column in range(width, stride):
+            line[column] = np.nan
         for column in range(width):
             line[column] = pixels[row, column] - origin
     for scale in range(SCALES):
         _blur(blurred[scale], 1 << scale, stride, scratch, blurred[scale + 1])
 
+    # A bare 2 would compile each kernel again, for that one value.
     # The contrast at radius 2, averaged over about 60 pixels, is the unit of all other contrasts.
-    _contrast(blurred[1], 2, stride, contrast)
-    _blur(contrast, 2, stride, scratch, average)
+    _contrast(blurred[1], np.int64(2), stride, contrast)
+    _blur(contrast, np.int64(2), stride, scratch, average)
     for step in (4, 8, 16):
         _blur(average, step, stride, scratch, average)
 
     codes = np.empty((scales, 3, size), np.uint8)
     for scale in range(scales):
         _classify(blurred[scale], blurred[SCALES], average, 1 << scale, stride, codes[scale])
-    inner = planes[-2:, margin : margin + size]
-    return (
-        codes.reshape(-1, height, stride),
-        inner[0].copy().reshape(height, -1),
-        inner[1].copy().reshape(height, -1),
-    )
+    return codes, planes[-2:, margin : margin + size]
 
 
 @inline

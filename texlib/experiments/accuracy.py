@@ -1,7 +1,9 @@
 """Standard tests of a descriptor, and the embedding with parts taken away."""
 
+import io
 from collections.abc import Callable
 from functools import partial
+from importlib.resources import files
 
 import numpy as np
 import pandas as pd
@@ -22,16 +24,6 @@ BASELINES = {
     "LBP/C (1996 paper)": "LBP/C",
     "completed LBP": "CLBP_S(8,1)/CLBP_M(8,1)/CLBP_C(8,1)+CLBP_S(16,2)/CLBP_M(16,2)/CLBP_C(16,2)",
 }
-# Measured elsewhere, on the same images and protocols: pretrained networks, and plain LBP.
-REFERENCES = {
-    "Brodatz": {
-        "LBP": 76.8,
-        "ResNet-50, pooled": 82.3,
-        "DINOv2-S": 82.7,
-        "ResNet-50, all stages, whitened": 93.2,
-    },
-    "KTH-TIPS": {"LBP": 92.5, "ResNet-50": 99.4, "DINOv2-S": 99.7},
-}
 Vectors = Callable[[np.ndarray | slice], np.ndarray]  # from the images to fit on, to the vectors of all
 
 
@@ -44,10 +36,18 @@ def halves(images: ImageSet) -> dict[str, ImageSet]:
     }
 
 
+def networks(task: str) -> pd.DataFrame:
+    """Scores of methods by part, as benchmarks/networks.py measured them on these images and splits."""
+    table = pd.read_csv(
+        io.StringIO((files(__package__) / "networks.csv").read_text("utf-8")), dtype={"part": str}
+    )
+    return table[table.task == task].pivot_table("score", "method", "part", sort=False)
+
+
 def with_references(table: pd.DataFrame, task: str, comparable: bool) -> pd.DataFrame:
-    """Add the quoted figures to a table of methods by part, if it follows their protocol on their images."""
-    quoted = {f"quoted: {name}": value for name, value in REFERENCES[task].items() if comparable}
-    return pd.concat([table, pd.DataFrame({"whole": quoted})] if quoted else [table]).rename_axis("method")
+    """Add the networks to a table of methods by part, if it follows their protocol on their images."""
+    theirs = [networks(task).drop("texlib")] if comparable else []
+    return pd.concat([table, *theirs]).rename_axis("method")
 
 
 def methods(images: NamedImages) -> dict[str, Vectors]:
@@ -58,10 +58,10 @@ def methods(images: NamedImages) -> dict[str, Vectors]:
         for name, feature in BASELINES.items()
     }
     baselines = {name: partial(lambda vectors, _: vectors, vectors) for name, vectors in fixed.items()}
-    return baselines | {"TextureEmbedding": embedding(_quadrants(arrays))}
+    return baselines | {"TextureEmbedding": embedding(count_quadrants(arrays))}
 
 
-def _quadrants(arrays: list[np.ndarray]) -> np.ndarray:
+def count_quadrants(arrays: list[np.ndarray]) -> np.ndarray:
     return np.array(threaded(partial(quadrant_counts, color=False), arrays))
 
 
@@ -115,7 +115,7 @@ def split_trials(vectors: Vectors, labels: np.ndarray, n_splits: int = 20) -> pd
 
 def ablation(images: NamedImages, score: Callable[[Vectors, np.ndarray], float]) -> pd.Series:
     """The score with each part left out."""
-    counts, labels = _quadrants(list(images.values())), classes(images)
+    counts, labels = count_quadrants(list(images.values())), classes(images)
     with one_blas_thread():
         scores = threaded(lambda part: score(embedding(counts, part), labels), list(PARTS.values()))
     return pd.Series(scores, list(PARTS))
@@ -126,7 +126,9 @@ def scene_ablation(scenes: NamedImages, queries: list[Query]) -> pd.Series:
     method = WindowMethod()
     windows = [method.sample(method.extract(scene), scene.shape, 10**6, 0) for scene in scenes.values()]
     owners = np.repeat(np.arange(len(windows)), [len(each) for each in windows])
-    counts = np.concatenate([*windows, _quadrants([query.pixels for query in queries])], dtype=np.float32)
+    counts = np.concatenate(
+        [*windows, count_quadrants([query.pixels for query in queries])], dtype=np.float32
+    )
     rates = {}
     for name, part in PARTS.items():
         vectors = embedding(counts, part)(slice(0, len(owners), 1 + len(owners) // whitening.FIT_SAMPLES))

@@ -16,8 +16,7 @@ from ..defects.detector import DefectDetector
 from .sources import ImageSet, NamedImages, real_or_builtin, tiled
 from .workspace import output, save_all
 
-# Mean AUROC (%) by this protocol, measured elsewhere: ResNet-50's second and third stages, and 3,000 patches.
-PATCHCORE = {"00": 95.7, "02": 74.0, "03": 91.9}
+_FABRICS = ("00", "02", "03")
 KINDS = ("speck", "line", "patch")
 _COLUMNS = range(1280, 4096, 256)  # left of these, some strips show the background
 _TRAINING_STRIPS = 4
@@ -38,7 +37,7 @@ def planted(texture: np.ndarray, kind: str, seed: int = 0) -> tuple[np.ndarray, 
     return np.where(mask, flawed, texture).astype(np.uint8), mask
 
 
-def _builtin(name: str) -> tuple[NamedImages, NamedImages, NamedImages]:
+def cloth(name: str) -> tuple[NamedImages, NamedImages, NamedImages]:
     """Good tiles to learn from, others to pass, and flawed ones stacked on their masks."""
     surface = 120 + datasets.builtin_textures()[name] // 3  # as faint as a photograph of cloth
     tiles = list(tiled({name: surface}, 128).values())
@@ -48,7 +47,7 @@ def _builtin(name: str) -> tuple[NamedImages, NamedImages, NamedImages]:
 
 def example_folders() -> tuple[Path, Path]:
     """A folder of good cloth, and one to inspect."""
-    good, clean, flawed = _builtin("herringbone")
+    good, clean, flawed = cloth("herringbone")
     mixed = dict(clean) | {name: pair[0] for name, pair in flawed.items()}
     return save_all(good, output("good")), save_all(mixed, output("to inspect"))
 
@@ -66,7 +65,7 @@ def fabrics() -> ImageSet:
         return {
             f"{name}/{role}/{key}": image
             for name in ("herringbone", "tweed")
-            for role, images in zip(("train", "clean", "defective"), _builtin(name), strict=True)
+            for role, images in zip(("train", "clean", "defective"), cloth(name), strict=True)
             for key, image in images.items()
         }
 
@@ -79,7 +78,7 @@ def _aitex_tiles() -> NamedImages:
     def cut(strip: np.ndarray) -> list[np.ndarray]:
         return [strip[:, left : left + 256] for left in _COLUMNS if left + 256 <= strip.shape[1]]
 
-    for fabric in PATCHCORE:
+    for fabric in _FABRICS:
         own = [stem for stem in strips if stem.endswith(f"_{fabric}")]
         for place, stem in enumerate(stem for stem in own if stem.startswith("NoDefect")):
             role = "train" if place < _TRAINING_STRIPS else "clean"
@@ -95,25 +94,36 @@ def _aitex_tiles() -> NamedImages:
     return tiles
 
 
-class _Fabric(NamedTuple):
+class Fabric(NamedTuple):
     train: list[np.ndarray]
     clean: list[np.ndarray]
     unmarked: list[np.ndarray]
     defective: list[np.ndarray]
 
+    def tests(self) -> tuple[list[np.ndarray], np.ndarray]:
+        """The tiles to score, and whether each is defective."""
+        tests = self.clean + self.unmarked + [pair[0] for pair in self.defective]
+        return tests, np.arange(len(tests)) >= len(tests) - len(self.defective)
+
+
+def by_fabric(tiles: NamedImages) -> dict[str, Fabric]:
+    return {
+        name: Fabric(
+            *([v for k, v in tiles.items() if k.startswith(f"{name}/{role}/")] for role in Fabric._fields)
+        )
+        for name in dict.fromkeys(key.split("/")[0] for key in tiles)
+    }
+
 
 def scores(tiles: NamedImages) -> pd.DataFrame:
     """A row for each fabric, in per cent."""
-    rows = {}
-    for name in dict.fromkeys(key.split("/")[0] for key in tiles):
-        roles = ([v for k, v in tiles.items() if k.startswith(f"{name}/{role}/")] for role in _Fabric._fields)
-        rows[name] = _score(_Fabric(*roles))
-    return 100 * pd.DataFrame(rows).T.rename_axis("fabric")
+    return 100 * pd.DataFrame({name: _score(each) for name, each in by_fabric(tiles).items()}).T.rename_axis(
+        "fabric"
+    )
 
 
-def _score(fabric: _Fabric) -> dict[str, float]:
-    tests = fabric.clean + fabric.unmarked + [pair[0] for pair in fabric.defective]
-    is_defective = np.arange(len(tests)) >= len(tests) - len(fabric.defective)
+def _score(fabric: Fabric) -> dict[str, float]:
+    tests, is_defective = fabric.tests()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # too few to confirm 1%
         detector, from_four = (DefectDetector().fit(fabric.train[:count]) for count in (None, 4))
     margins = detector.decision_function(tests)

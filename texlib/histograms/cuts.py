@@ -17,14 +17,17 @@ def fit_cuts(
     images: Collection, histograms: list[list[Axis]], bins: Bins
 ) -> tuple[list[list[np.ndarray]], GreyScale | None]:
     """For each histogram the cuts of each axis, and the grey scale if they depend on it."""
-    counts = [bin_counts(axes, bins) for axes in histograms]
+    for axes in histograms:
+        bin_counts(axes, bins)  # refuses bad ones before any image is read
     quantised = [axis for axes in histograms for axis in axes if axis.codes is None]
-    pools, scales = _pool(images, quantised)
-    scale = (
-        None
-        if all(axis.ignores_gain for axis in quantised)
-        else one_scale(scales, partial(image_name, images))
-    )
+    pools, scales = pool(images, quantised, FIT_PIXELS)
+    needs_scale = not all(axis.ignores_gain for axis in quantised)
+    scale = one_scale(scales, partial(image_name, images)) if needs_scale else None
+    return cuts_from(pools, histograms, bins), scale
+
+
+def cuts_from(pools: list[np.ndarray], histograms: list[list[Axis]], bins: Bins) -> list[list[np.ndarray]]:
+    """Given the values of each axis that is no code."""
     values = iter(pools)
 
     def cuts(axis: Axis, count: int) -> np.ndarray:
@@ -32,13 +35,11 @@ def fit_cuts(
             equal_frequency_cuts(next(values), count) if axis.codes is None else axis.codes[:-1].astype(float)
         )
 
-    return [
-        list(map(cuts, axes, axis_counts)) for axes, axis_counts in zip(histograms, counts, strict=True)
-    ], scale
+    return [list(map(cuts, axes, bin_counts(axes, bins))) for axes in histograms]
 
 
-def _pool(images: Collection, axes: list[Axis]) -> tuple[list[np.ndarray], list[GreyScale]]:
-    """The valid values of each axis, thinned evenly to about `FIT_PIXELS`, and each image's scale."""
+def pool(images: Collection, axes: list[Axis], limit: int) -> tuple[list[np.ndarray], list[GreyScale]]:
+    """The valid values of each axis, thinned evenly to about ``limit``, and each image's scale."""
     if not axes:
         return [], []
     known = sum(getattr(image, "size", 0) for image in images if isinstance(image, np.ndarray))
@@ -48,7 +49,7 @@ def _pool(images: Collection, axes: list[Axis]) -> tuple[list[np.ndarray], list[
         stack = load_batch(images, run)
         scales += scales_of(stack)
         seen += stack.pixels.size
-        while max(seen, known) * rate > FIT_PIXELS:  # files reveal their size only when read
+        while max(seen, known) * rate > limit:  # files reveal their size only when read
             rate /= 2
             samples = [[_thin(np.concatenate(parts), 0.5, seen)] if parts else [] for parts in samples]
         for axis, parts in zip(axes, samples, strict=True):

@@ -1,5 +1,7 @@
 """Kullback's discrimination and the G statistic between histograms."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,6 +10,8 @@ from .._core.compute import BLOCK, inline, kernel, spans, summing_kernel, thread
 _RARE = 0.01  # of an even share: the most that an empty bin may count as, in a model of shares
 _MEMO = 256  # counts of one bin whose terms are remembered; a power of two
 _TILE = (512, 128)  # histograms of each side whose results stay in cache
+_FEW = 16  # histograms too few to share the work of taking logarithms
+_TABLED = 1 << 16  # counts whose x log x is looked up
 _LINE = 16  # bins that fill a cache line
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD  # √½ as a float64
 
@@ -108,10 +112,12 @@ def g_statistic(a: ArrayLike, b: ArrayLike) -> np.ndarray:
 def unchecked_g(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """`g_statistic` of matrices that came from `as_counts`."""
     out = np.empty((len(a), len(b)))
-    tiles = [(rows, columns) for rows in spans(len(a), _TILE[0]) for columns in spans(len(b), _TILE[1])]
+    is_few = len(a) <= _FEW and a.dtype == b.dtype == np.int32
+    height, width = (_FEW, 8 * BLOCK // a.shape[1]) if is_few else _TILE
+    tiles = [(rows, columns) for rows in spans(len(a), height) for columns in spans(len(b), width)]
 
     def fill(tile: tuple[slice, slice]) -> None:
-        out[tile] = _g(a[tile[0]], b[tile[1]])
+        out[tile] = _g_of_few(a[tile[0]], b[tile[1]], _table()) if is_few else _g(a[tile[0]], b[tile[1]])
 
     threaded(fill, tiles)
     return out
@@ -175,6 +181,45 @@ def _g(a: np.ndarray, b: np.ndarray) -> np.ndarray:
         for j in range(m):
             out[i, j] = max(2 * (_xlogx(x + b_totals[j]) - (x_term + y_terms[j]) - out[i, j]), 0.0)
     return out
+
+
+@cache
+def _table() -> np.ndarray:
+    return _tabulate(np.arange(float(_TABLED)))
+
+
+@kernel
+def _tabulate(values: np.ndarray) -> np.ndarray:
+    for i in range(len(values)):
+        values[i] = _xlogx(values[i])
+    return values
+
+
+@kernel
+def _g_of_few(a: np.ndarray, b: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """`_g` to the last bit, for whole counts: it visits only the filled bins of ``a``, and looks up f."""
+    out, bins = np.empty((len(a), len(b))), np.empty(a.shape[1], np.uint64)
+    for i in range(len(a)):
+        filled = a_total = 0
+        for k in range(a.shape[1]):
+            bins[filled] = k
+            filled, a_total = filled + (a[i, k] > 0), a_total + a[i, k]
+        for j in range(len(b)):
+            b_total, total = 0, 0.0
+            for k in range(b.shape[1]):
+                b_total += b[j, k]
+            for place in range(filled):
+                x, y = np.uint64(a[i, bins[place]]), np.uint64(b[j, bins[place]])
+                total += (
+                    table[x + y] - (table[x] + table[y]) if x + y < len(table) else _h(float(x), float(y))
+                )
+            out[i, j] = max(2 * (_h(float(a_total), float(b_total)) - total), 0.0)
+    return out
+
+
+@inline
+def _h(x: float, y: float) -> float:
+    return _xlogx(x + y) - (_xlogx(x) + _xlogx(y))
 
 
 @summing_kernel

@@ -156,8 +156,13 @@ def joint_codes(
 
     There is a plane for each combination of the axes' layers. Their counts are to be pooled.
     """
-    combinations = list(itertools.product(*(axis.layers(stack) for axis in axes)))
-    codes = np.zeros((len(combinations), *stack.pixels.shape), np.uint32)
+    return binned([axis.layers(stack) for axis in axes], cuts)
+
+
+def binned(measured: list[list[Layer]], cuts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """`joint_codes`, from each axis's layers."""
+    combinations = list(itertools.product(*measured))
+    codes = np.zeros((len(combinations), *measured[0][0][0].shape), np.uint32)
     size = histogram_size(cuts)
     for plane, layers in zip(codes, combinations, strict=True):
         for (values, _), axis_cuts in zip(layers, cuts, strict=True):

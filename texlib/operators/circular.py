@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from .._core.arguments import choice, whole_number
-from .._core.compute import BLOCK, inline, kernel, spans, threaded
+from .._core.compute import BLOCK, fused_kernel, inline, kernel, spans, threaded
 from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
 from .._core.types import Image
 from .base import Operator, apply, run
@@ -20,7 +20,7 @@ MAX_RADIUS = 1000
 MAX_LISTED_POINTS = 20  # all 2²⁰ codes can still be listed, to find a histogram's bins
 _AGAINST_MEANS = ("CLBP_M", "CLBP_C")
 _NO_THRESHOLDS = np.empty(0)
-_RUN = 512  # pixels taken round the circle together, in the first-level cache
+_RUN = 1024  # pixels taken round the circle together, in the first-level cache
 _TIE = 1e-12  # a sum this much smaller than its terms is zero but for rounding
 _SAME = 1e-15  # rounding may put the mean of a flat image this far above its one value
 _NEAR_TIE = 1e-6  # the same in float32, with a margin: its four roundings come to 2.4e-7 at most
@@ -195,7 +195,7 @@ def circle_operator(
             (_narrow_signs if is_narrow else PARTS[name])(values, circle, thresholds[part], raw)
             out[part] = MAPPINGS[mapping](raw, points) if is_pattern else raw
 
-        threaded(fill, spans(out.size, max(BLOCK // 2, 2 * halo)))
+        threaded(fill, spans(out.size, max(BLOCK, 2 * halo)))
 
     def mean(stack: Stack) -> np.ndarray:
         return (
@@ -276,44 +276,51 @@ def _signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -
 @kernel
 def _narrow_signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
     """`_signs` of whole numbers in float32, twice as many at a time. Near ties are settled in float64."""
+    doubts = np.empty(_RUN, np.uint32)
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
+        doubts.fill(0)
         for point in range(len(circle[0])):
-            sample, bit = _sample(circle, point, start), np.uint32(1 << point)
-            if sample[2][0] == 1:  # it lies on a pixel
-                for i in range(np.uint64(codes.size)):
-                    codes[i] |= bit if pixels[sample[1][0] + i] >= pixels[sample[0] + i] else np.uint32(0)
-                continue
-            in_doubt = False
-            for i in range(np.uint64(codes.size)):
-                rough, doubt = _rough_difference(pixels, sample, i)
-                codes[i] |= bit if rough >= doubt else np.uint32(0)
-                in_doubt |= abs(rough) < doubt
-            for i in range(np.uint64(codes.size if in_doubt else 0)):
-                difference, tie = _difference(pixels, sample, i)
-                codes[i] |= bit if difference >= -tie else np.uint32(0)
+            _rough_signs(pixels, _sample(circle, point, start), np.uint32(1 << point), codes, doubts)
+        for i in range(codes.size):
+            while doubts[i]:
+                bit = np.uint32(doubts[i] & -np.int64(doubts[i]))  # the lowest
+                sample = _sample(circle, np.int64(_ones(np.uint32(bit - 1))), start)
+                difference, tie = _difference(pixels, sample, np.uint64(i))
+                codes[i] = codes[i] | bit if difference >= -tie else codes[i] & ~bit
+                doubts[i] ^= bit
 
 
-@inline
-def _rough_difference(pixels: np.ndarray, sample: tuple, i: np.uint64) -> tuple[np.float32, np.float32]:
-    """`_difference` in float32, and a bound on its error."""
+@fused_kernel
+def _rough_signs(
+    pixels: np.ndarray, sample: tuple, bit: np.uint32, codes: np.ndarray, doubts: np.ndarray
+) -> None:
+    """Set ``bit`` in the codes where d ≥ 0, and in the doubts where rounding may have changed d's sign."""
     centre, (a, b, c, d), (wa, wb, wc, wd) = sample
-    grey = pixels[centre + i]
-    near, side, other_side, far = (
-        pixels[a + i] - grey,
-        pixels[b + i] - grey,
-        pixels[c + i] - grey,
-        pixels[d + i] - grey,
-    )
-    if abs(wb - wc) < _TIE:  # the usual tie on a diagonal is sides that cancel, which this leaves in no doubt
-        side, other_side = side + other_side, np.float32(0)
-    ta, tb, tc, td = (
-        np.float32(wa) * near,
-        np.float32(wb) * side,
-        np.float32(wc) * other_side,
-        np.float32(wd) * far,
-    )
-    return (ta + td) + (tb + tc), np.float32(_NEAR_TIE) * (abs(ta) + abs(tb) + abs(tc))
+    clear = np.uint32(0)
+    if wa == 1:  # it lies on a pixel
+        for i in range(np.uint64(codes.size)):
+            codes[i] |= bit if pixels[a + i] >= pixels[centre + i] else clear
+        return
+    # The usual tie on a diagonal is sides that cancel. Adding them first leaves it in no doubt.
+    is_diagonal = abs(wb - wc) < _TIE
+    fa, fb, fc, fd = np.float32(wa), np.float32(wb), np.float32(wc), np.float32(wd)
+    for i in range(np.uint64(codes.size)):
+        grey = pixels[centre + i]
+        near, side, other, far = (
+            grey - pixels[a + i],
+            grey - pixels[b + i],
+            grey - pixels[c + i],
+            grey - pixels[d + i],
+        )
+        if is_diagonal:
+            side += other
+            below, size = fa * near + fb * side + fd * far, near * near + side * side + far * far
+        else:
+            below = fa * near + fb * side + fc * other + fd * far
+            size = near * near + side * side + other * other + far * far
+        codes[i] |= bit if below <= 0 else clear
+        doubts[i] |= bit if np.float32(_NEAR_TIE**-2) * below * below < size else clear
 
 
 @kernel
@@ -397,23 +404,31 @@ PARTS: dict[str, Callable[[np.ndarray, Circle, np.ndarray, np.ndarray], None]] =
 @inline
 def _ones(code: np.uint32) -> np.uint32:
     """The number of set bits, by adding them in pairs, then in fours, then in bytes."""
-    code = np.uint32(code - (code >> 1 & 0x55555555))
-    code = np.uint32((code & 0x33333333) + (code >> 2 & 0x33333333))
-    return np.uint32(np.uint32((code + (code >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24
+    code = np.uint32(code - (np.uint32(code >> 1) & np.uint32(0x55555555)))
+    code = np.uint32((code & np.uint32(0x33333333)) + (np.uint32(code >> 2) & np.uint32(0x33333333)))
+    code = np.uint32(np.uint32(code + np.uint32(code >> 4)) & np.uint32(0x0F0F0F0F))
+    return np.uint32(np.uint32(code * np.uint32(0x01010101)) >> 24)
+
+
+@inline
+def _arc_starts(code: np.uint32, points: int) -> np.uint32:
+    """The set bits that follow a clear one."""
+    return np.uint32(code & ~_turned(code, points))
 
 
 @inline
 def _turned(code: np.uint32, points: int) -> np.uint32:
     """The code turned by one sample."""
-    return np.uint32((code << 1 | code >> (points - 1 & 31)) & np.uint32((1 << points) - 1))
+    last = np.uint32(1 << points - 1)
+    return np.uint32(np.uint32(np.uint32(code & ~last) << 1) | np.uint32(code >= last))
 
 
 @kernel
 def _riu2(codes: np.ndarray, points: int) -> np.ndarray:
     """The number of set bits if they form at most one arc, and otherwise points + 1."""
     for i in range(codes.size):
-        starts = np.uint32(codes[i] & ~_turned(codes[i], points))  # of the arcs of set bits
-        codes[i] = points + 1 if starts & np.uint32(starts - 1) else _ones(codes[i])
+        starts, ones = _arc_starts(codes[i], points), _ones(codes[i])
+        codes[i] = np.uint32(points + 1) if np.uint32(starts & np.uint32(starts - 1)) else ones
     return codes
 
 
@@ -421,10 +436,10 @@ def _riu2(codes: np.ndarray, points: int) -> np.ndarray:
 def _u2(codes: np.ndarray, points: int) -> np.ndarray:
     """0 for no bits, then a code for each length and rotation of an arc, all bits, and all the rest."""
     for i in range(codes.size):
-        starts, ones = np.uint32(codes[i] & ~_turned(codes[i], points)), _ones(codes[i])
-        rotation = points - _ones(np.uint32(starts - 1)) if starts > 1 else 0
-        arc = 1 + (ones - 1) * points + rotation if ones else 0
-        codes[i] = points * (points - 1) + 2 if starts & np.uint32(starts - 1) else arc
+        starts, ones = _arc_starts(codes[i], points), np.int32(_ones(codes[i]))
+        rotation = np.int32(points - np.int32(_ones(np.uint32(starts - 1))) if starts > 1 else 0)
+        arc = np.int32(1 + (ones - 1) * points + rotation if ones else 0)
+        codes[i] = np.int32(points * (points - 1) + 2) if np.uint32(starts & np.uint32(starts - 1)) else arc
     return codes
 
 

@@ -121,7 +121,7 @@ class TextureIndex:
         return len(ids)
 
     def search(self, image: Image, box: Box | None = None, top: int = 10) -> Hits:
-        """The ``top`` images with an area most like the query, which may show its texture at ½ to 2× the size.
+        """The ``top`` images with an area most like the query, at ½ to 2× its size.
 
         Parameters
         ----------

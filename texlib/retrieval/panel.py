@@ -35,7 +35,7 @@ class SearchPanel(anywidget.AnyWidget):
     """Pick or upload an image, drag a rectangle, tick the results and refine, in JupyterLab.
 
     A static page shows a still picture instead. An image or box that cannot be searched gives a message
-    in the panel, and the last results stay. The marks and rounds live in the kernel, so they survive a reload.
+    in the panel, and the last results stay. Marks and rounds live in the kernel, and survive a reload.
 
     Parameters
     ----------

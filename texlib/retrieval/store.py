@@ -162,11 +162,8 @@ class Store:
         """The ``data`` of each id, or None if it is absent or damaged. No lock is held between them."""
         with self._connect() as db:
             expected = f"(SELECT {table} FROM checksums WHERE id = :id)" if _version(db) > 1 else "NULL"
-            select = (
-                f"SELECT CAST(record.data AS BLOB), height, width, {expected}"
-                f" FROM {'areas AS record JOIN images USING (id)' if table == 'areas' else 'images AS record'}"
-                " WHERE id = :id"
-            )
+            source = "areas AS own JOIN images USING (id)" if table == "areas" else "images AS own"
+            select = f"SELECT CAST(own.data AS BLOB), height, width, {expected} FROM {source} WHERE id = :id"
             for number in ids:
                 try:
                     rows = db.execute(select, {"id": number}).fetchall()
@@ -192,7 +189,9 @@ class Store:
 
     def seal(self, ids: Iterable[int]) -> None:
         """Give checksums to records of version 1, as they stand."""
-        select = "SELECT images.data, areas.data, height, width FROM images LEFT JOIN areas USING (id) WHERE id = ?"
+        select = (
+            "SELECT i.data, a.data, height, width FROM images i LEFT JOIN areas a USING (id) WHERE id = ?"
+        )
         with self._change() as db:
             for number in ids:
                 for data, areas, *shape in db.execute(select, [number]).fetchall():

@@ -20,7 +20,8 @@ from .pixels import slow_projection, window_vectors
 _WHOLE, _FINE = slice(20), slice(20, 30)  # slow features of all the counts, and of radius 1 alone
 _DRIFT = (1, 2)  # smoothing that leaves a region's slow variation, and not its grain
 _LEAST_VARIANCE = 0.02  # within regions, where the noise of a window is 1
-# A cell counts as at most this far from its mean, in slow features and in hues, or a wrong merge would hide itself.
+# A cell counts as at most this far from its mean, in slow features and in hues.
+# Otherwise a wrong merge would inflate the variance that should expose it.
 _STRAYS = (3.0, 12.0)
 _DOUBT = 8  # log-odds between two regions' means, when a cell is judged to look like one or the other
 # Histograms that are compared directly, by their places in `Layout.edges`.

@@ -1,0 +1,63 @@
+"""Histograms for every fold of a cross-validation, with each image measured once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .._core.compute import threaded
+from .._core.counting import count_boxes
+from .._core.images import Collection, batches, load_batch
+from .cuts import cuts_from, pool
+from .features import Axis, Chunk, binned, chunks, histogram_size, pooled
+
+Cuts = list[list[np.ndarray]]  # for each histogram, those of each axis
+
+
+def cuts_by_fold(parts: Sequence[Collection], histograms: list[list[Axis]], limit: int) -> list[Cuts]:
+    """For each part, cuts fitted on about ``limit`` values from each of the others."""
+    axes = [axis for axes in histograms for axis in axes if axis.codes is None]
+    pools = [pool(images, axes, limit)[0] for images in parts]
+    others = (zip(*pools[:k], *pools[k + 1 :], strict=True) for k in range(len(parts)))
+    return [cuts_from([np.concatenate(each) for each in values], histograms, None) for values in others]
+
+
+def counts_by_fold(images: Collection, histograms: list[list[Axis]], folds: list[Cuts]) -> list[np.ndarray]:
+    """What `TextureHistogram` would count with each fold's cuts."""
+    parts = [_counts(images, axes, list(cuts)) for axes, *cuts in zip(histograms, *folds, strict=True)]
+    return [np.hstack(each) for each in zip(*parts, strict=True)]
+
+
+def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """Count between all the folds' cuts at once and then merge bins, unless those outnumber the pixels."""
+    counts = [np.zeros((len(images), histogram_size(cuts)), np.int32) for cuts in folds]
+    finest = [np.unique(np.concatenate(cuts)) for cuts in zip(*folds, strict=True)]
+    starts = [
+        [np.append(0, f.searchsorted(c) + 1) for f, c in zip(finest, cuts, strict=True)] for cuts in folds
+    ]
+
+    def of_chunk(chunk: Chunk) -> list[np.ndarray]:
+        layers, boxes = [axis.layers(chunk.pixels) for axis in axes], chunk.whole()[1]
+
+        def under(cuts: list[np.ndarray]) -> np.ndarray:
+            codes, edges = binned(layers, cuts)
+            return pooled(count_boxes(codes, edges, boxes), len(codes))
+
+        if histogram_size(finest) > chunk.pixels.pixels[0].size:
+            return [under(cuts) for cuts in folds]
+        fine = under(finest).reshape(-1, *(len(cuts) + 1 for cuts in finest))
+        return [_merged(fine, own) for own in starts]
+
+    def fill(run: slice) -> None:
+        for chunk in chunks(load_batch(images, run), axes):
+            for out, part in zip(counts, of_chunk(chunk), strict=True):
+                out[run][chunk.images] += part
+
+    threaded(fill, batches(images))
+    return counts
+
+
+def _merged(counts: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
+    """Sum the bins between the starts, along every axis but the first."""
+    for axis, own in reversed(list(enumerate(starts, 1))):
+        counts = np.add.reduceat(counts, own, axis, np.int32)
+    return counts.reshape(len(counts), -1)
