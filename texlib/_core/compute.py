@@ -79,7 +79,7 @@ def fused_kernel(function: Function) -> Function:
 
 
 # Part of a kernel's inner loop. Python cannot call it, which saves compiling a wrapper.
-inline: Any = numba.njit(
+inline: Any = numba.njit(  # type: ignore[call-overload]
     forceinline=True, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 

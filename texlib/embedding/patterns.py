@@ -11,6 +11,8 @@ Stored indexes and saved models hold counts of these codes. So their numbering, 
 of `_circle`, must stay exactly as they are, which is why this file does not use `operators.circular`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from .._core.compute import inline, kernel
@@ -60,7 +62,8 @@ def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np
     There are three planes of codes for each of the first ``scales`` radii. All are wider than the image.
     """
     codes, contrasts = _measure(np.ascontiguousarray(pixels), scales)
-    return codes.reshape(3 * scales, len(pixels), -1), *contrasts.reshape(2, len(pixels), -1).copy()
+    contrast, average = contrasts.reshape(2, len(pixels), -1).copy()
+    return codes.reshape(3 * scales, len(pixels), -1), contrast, average
 
 
 @kernel
@@ -89,10 +92,10 @@ def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray]:
     for scale in range(SCALES):
         _blur(blurred[scale], 1 << scale, stride, scratch, blurred[scale + 1])
 
-    # A bare 2 would compile each kernel again, for that one value.
+    two: Any = np.int64(2)  # a bare 2 would compile each kernel again, for that one value
     # The contrast at radius 2, averaged over about 60 pixels, is the unit of all other contrasts.
-    _contrast(blurred[1], np.int64(2), stride, contrast)
-    _blur(contrast, np.int64(2), stride, scratch, average)
+    _contrast(blurred[1], two, stride, contrast)
+    _blur(contrast, two, stride, scratch, average)
     for step in (4, 8, 16):
         _blur(average, step, stride, scratch, average)
 

@@ -126,7 +126,7 @@ def distinctness(measured: Mapping[str, np.ndarray], weights: Mapping[str, tuple
     """For each pair of regions, from their `measures`."""
     logarithms = np.log([measured[name] for name in weights])
     touching, apart = np.tensordot(np.transpose(list(weights.values())), logarithms, 1)
-    return np.where(measured["border"] > 1, touching, apart)
+    return np.asarray(np.where(measured["border"] > 1, touching, apart))
 
 
 def only_drifts(grid: Grid, labels: np.ndarray) -> bool:
