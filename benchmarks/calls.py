@@ -11,9 +11,8 @@ from timing import best, patches, photograph
 import texlib
 
 
-def cases():
+def cases(train):
     """Name: (our call, peers by name). A peer takes one image and the step between 32×32 windows."""
-    train = patches(500)
     histogram, embedding = texlib.TextureHistogram("LBP/C").fit(train), texlib.TextureEmbedding().fit(train)
     quantizer = texlib.Quantizer().fit(train)
 
@@ -85,23 +84,25 @@ def peer_seconds(peer, image):
             return seconds * tall.size / part.size
 
 
-def rows(only=""):
+def rows():
     inputs = {
         "32² patch": patches(1)[0],
         "10,000 patches": patches(10_000),
         "512²": photograph(512),
         "4096²": photograph(4096),
     }
-    calls = {name: case for name, case in cases().items() if only in name}
+    calls = {form: cases(train) for form, train in forms(patches(500))}
     for size, image in inputs.items():
-        usable = {name: case for name, case in calls.items() if image.ndim == 2 or name != "grow_regions"}
         for form, values in forms(image):
+            usable = {
+                name: case for name, case in calls[form].items() if image.ndim == 2 or name != "grow_regions"
+            }
             for name, (ours, others) in usable.items():
                 row = {
                     "call": name,
                     "input": size,
                     "form": form,
-                    "seconds": best(partial(ours, values), 0.05),
+                    "seconds": best(partial(ours, values), 0.02),
                 }
                 if form == "uint8":
                     times = {peer: peer_seconds(function, image) for peer, function in others.items()}

@@ -8,6 +8,7 @@ import nbformat
 import pandas as pd
 import pytest
 
+from texlib.experiments.accuracy import networks
 from texlib.experiments.runner.findings import is_finding
 
 ROOT = Path(__file__).parents[1]
@@ -43,7 +44,7 @@ def recognised(name, panel):
 def speed(task):
     """The smallest ratio on the benchmark page for tasks that start so."""
     rows = re.findall(
-        rf"^\| {task}.* \| ([\d,.]+)× \| .*$", (ROOT / "docs/benchmarks.md").read_text("utf-8"), re.M
+        rf"^\| {task}.* \| ([\d,.]+)× \|$", (ROOT / "docs/benchmarks.md").read_text("utf-8"), re.M
     )
     return min(float(ratio.replace(",", "")) for ratio in rows)
 
@@ -107,11 +108,18 @@ def beyond():
     def whole(name, method):
         return f"{at(name, method, 'whole').score:.1f}"
 
-    yield f"{whole('classification', 'TextureEmbedding')}% on KTH-TIPS"
-    yield f"ResNet-50: {whole('classification', 'quoted: ResNet-50')}%"
-    yield f"DINOv2: {whole('classification', 'quoted: DINOv2-S')}%"
-    yield f"{whole('retrieval', 'TextureEmbedding')}% on Brodatz"
-    yield f"ResNet-50: {whole('retrieval', 'quoted: ResNet-50, all stages, whitened')}%"
+    def unseen(name, method):
+        return f"{at(name, method, 'held out').score:.1f}"
+
+    for name, title, rival in ("classification", "KTH-TIPS", "DINOv2-S"), ("retrieval", "Brodatz", "ResNet-50, whitened"):
+        yield f"{unseen(name, 'TextureEmbedding')}% on {title}"
+        yield f"the best network: {unseen(name, rival)}%"
+        yield f"On the whole set it gets {whole(name, 'TextureEmbedding')}%, against {whole(name, rival)}%"
+    few = networks("KTH-TIPS, five examples")["held out"]
+    yield f"{few['texlib']:.1f}% against {few['DINOv2-S']:.1f}%"
+    resized, outlined = read("retrieval_sizes")["held out"]
+    yield f"resized crop {resized:.1f}% of the time"
+    yield f"overlaps the true box by half {outlined:.1f}% of the time"
     yield f"disturbed crop {whole('retrieval_scenes', 'embedding; disturbed')}% of the time"
     yield f"only {whole('retrieval_scenes', 'GMRF regions; undisturbed')}% of undisturbed crops"
     kept, disturbed = (
@@ -133,7 +141,9 @@ def beyond():
     yield f"enough for {defects['AUROC from four tiles']:.1f}%"
     yield f"{at('segmentation', 'PCA-MS (Mumford-Shah), published').accuracy}% for the best published"
     yield f"{at('segmentation', 'region growing (the paper)', 'whole').accuracy:.1f}% for region growing"
-    yield f"co-occurrence features {speed('glcm'):.0f}×"
+    yield f"co-occurrence features are {speed('glcm'):.0f}×"
+    yield f"circular LBP {speed('circular'):.0f}×"
+    yield f"square LBP {speed('3×3'):.1f}×"
 
 
 def flat(text):
