@@ -49,7 +49,12 @@ def cases(train):
             "Quantizer.transform", quantizer.transform, "NumPy", partial(np.searchsorted, quantizer.cuts_)
         )
         | beside("TextureHistogram LBP/C", histogram.transform, "NumPy", peers.lbp_histogram)
-        | beside("the same, with fit", texlib.TextureHistogram().fit_transform, "NumPy", peers.lbp_histogram)
+        | beside(
+            "TextureHistogram LBP/C, with fit",
+            texlib.TextureHistogram().fit_transform,
+            "NumPy",
+            peers.lbp_histogram,
+        )
         | describe("gmrf", NumPy=partial(peers.each_window, peers.least_squares))
         | describe(
             "glcm",

@@ -111,7 +111,10 @@ def beyond():
     def unseen(name, method):
         return f"{at(name, method, 'held out').score:.1f}"
 
-    for name, title, rival in ("classification", "KTH-TIPS", "DINOv2-S"), ("retrieval", "Brodatz", "ResNet-50, whitened"):
+    for name, title, rival in (
+        ("classification", "KTH-TIPS", "DINOv2-S"),
+        ("retrieval", "Brodatz", "ResNet-50, whitened"),
+    ):
         yield f"{unseen(name, 'TextureEmbedding')}% on {title}"
         yield f"the best network: {unseen(name, rival)}%"
         yield f"On the whole set it gets {whole(name, 'TextureEmbedding')}%, against {whole(name, rival)}%"
@@ -143,7 +146,7 @@ def beyond():
     yield f"{at('segmentation', 'region growing (the paper)', 'whole').accuracy:.1f}% for region growing"
     yield f"co-occurrence features are {speed('glcm'):.0f}×"
     yield f"circular LBP {speed('circular'):.0f}×"
-    yield f"square LBP {speed('3×3'):.1f}×"
+    yield f"square LBP {speed('3×3'):.0f}×"
 
 
 def flat(text):

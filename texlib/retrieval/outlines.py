@@ -42,7 +42,9 @@ def _overlaps(
     starts: np.ndarray, lengths: np.ndarray, anchor: list[int], size: int, whole: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Along one side: places where the box overlaps the anchor, and each window's weight in a box at each."""
-    first, last = (min(max(end, 0), whole - size) for end in (anchor[0] - size * 3 // 4, sum(anchor) - size // 4))
+    first, last = (
+        min(max(end, 0), whole - size) for end in (anchor[0] - size * 3 // 4, sum(anchor) - size // 4)
+    )
     places = np.rint(first + (last - first) * _STEPS)
     inside = np.minimum(places + size, starts + lengths) - np.maximum(places, starts)
     shares = (np.maximum(inside, 0) / lengths).astype(np.float32)

@@ -53,7 +53,9 @@ def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
     grey = as_stack(image, one=True).floats((0, slice(None), slice(None)))
     planes = [grey - np.nanmin(grey)] if image.ndim == 2 else np.moveaxis(image[..., :3], -1, 0) + 0 * grey
     pictures = (Image.fromarray(np.asarray(plane, np.float32)) for plane in planes)
-    return np.dstack([np.asarray(picture.resize(size, Image.Resampling.LANCZOS)) for picture in pictures]).squeeze()
+    return np.dstack(
+        [np.asarray(picture.resize(size, Image.Resampling.LANCZOS)) for picture in pictures]
+    ).squeeze()
 
 
 def fair_squares(squares: np.ndarray) -> np.ndarray:

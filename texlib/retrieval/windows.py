@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 
 from .._core.arguments import whole_number
-from .._core.compute import spans, summing_kernel
+from .._core.compute import inline, kernel, spans
 from .._core.types import Pair
 from ..embedding import patterns, whitening
 from ..embedding.counts import cell_counts, edges, roots
@@ -20,6 +20,7 @@ from .spreading import CANDIDATES, learn_query, spread
 from .table import Table
 
 _UNIT = 127  # vectors are kept as signed bytes, so a search reads a quarter of the memory
+_FINER = 256  # a query is kept in two bytes, this much more finely
 _BATCH = 512  # windows whose counts stay in cache
 _COMMON_SAMPLE = 4000  # areas that are enough to find what much of the collection shares
 
@@ -115,7 +116,7 @@ class WindowMethod:
         return Query(_projection(transform)(self._roots(counts)), shapes)
 
     def squared_distances(self, rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
-        _squared_distances(rows, (_UNIT * queries).astype(np.float32), out)
+        _squared_distances(rows, np.rint(_UNIT * _FINER * queries).astype(np.int16), out)
 
     outline = staticmethod(outline)
 
@@ -144,16 +145,21 @@ def _projection(transform: bytes | None) -> Projection:
     return Projection(rows[0], rows[1:].T)
 
 
-@summing_kernel
+@kernel
 def _squared_distances(rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
-    """Σ (row - query)², back on the scale of unit vectors. Each row is read and widened only once."""
-    row = np.empty(DIMENSIONS, np.float32)
+    """|row|² - 2 row · query + |query|², on the scale of unit vectors. Sums of 32 bits vectorise best."""
+    lengths = np.empty(len(queries))
+    for j in range(len(queries)):
+        lengths[j] = _dot(queries, j, queries, j) / _FINER**2
     for i in range(len(rows)):
-        for k in range(DIMENSIONS):
-            row[k] = rows[i, k]
+        length = _dot(rows, i, rows, i)
         for j in range(len(queries)):
-            total = np.float32(0)
-            for k in range(DIMENSIONS):
-                gap = row[k] - queries[j, k]
-                total += gap * gap
-            out[j, i] = total * np.float32(1 / _UNIT**2)
+            out[j, i] = (length - _dot(rows, i, queries, j) * (2 / _FINER) + lengths[j]) * (1 / _UNIT**2)
+
+
+@inline
+def _dot(first: np.ndarray, i: int, second: np.ndarray, j: int) -> np.int32:
+    total = np.int32(0)
+    for k in range(DIMENSIONS):
+        total = np.int32(total + np.int32(first[i, k]) * np.int32(second[j, k]))
+    return total
