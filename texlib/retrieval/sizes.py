@@ -51,7 +51,11 @@ def _shrunk(image: np.ndarray, factor: float) -> np.ndarray:
     """In float32, with NaN wherever a missing pixel has a share."""
     size = round(image.shape[1] * factor), round(image.shape[0] * factor)
     grey = as_stack(image, one=True).floats((0, slice(None), slice(None)))
-    planes = [grey - np.nanmin(grey)] if image.ndim == 2 else np.moveaxis(image[..., :3], -1, 0) + 0 * grey
+    planes = (
+        [grey - np.nanmin(grey)]
+        if image.ndim == 2
+        else np.asarray(image)[..., :3].transpose(2, 0, 1) + 0 * grey
+    )
     pictures = (Image.fromarray(np.asarray(plane, np.float32)) for plane in planes)
     return np.dstack(
         [np.asarray(picture.resize(size, Image.Resampling.LANCZOS)) for picture in pictures]
