@@ -28,6 +28,7 @@ _DOUBT = 8  # log-odds between two regions' means, when a cell is judged to look
 _HISTOGRAMS = {"finest": (0, 1), "levels": (1, 2), "signs": (3, 4), "coarse": (6, 10), "shades": (10, -1)}
 
 # The weight of each of the `measures`, for regions that touch and for those that do not.
+# The measures overlap, so some weights only correct others, and a sign means little by itself.
 WEIGHTS = {
     "fine separation": (4.3, 2.4),
     "distance": (-2.3, 1.1),
