@@ -158,7 +158,7 @@ def measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
         "area": area * min(_MOST_CELLS / sizes.sum(), 1),
         "cells": np.full(area.shape, np.clip(sizes.sum(), _MOST_CELLS / 8, _MOST_CELLS)),
         "regions": np.full(area.shape, len(area)),  # among more pairs, some look alike by chance
-        "prior": np.full(area.shape, np.e),
+        "prior": np.exp(np.ones(area.shape)),
     }
     shares = _in_blocks(members.T.reshape(*labels.shape, -1)).reshape(-1, len(sizes)).T / sizes[:, None]
     for name, roots in grid.roots.items():  # squared Hellinger distances, between regions and within them
