@@ -102,7 +102,7 @@ def compare_features(
     groups_a_class = samples.groupby("label").group.nunique()
     splits = make_splits(truth, group, min(folds, groups_a_class.max()), seed)
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)  # past the decorator
 
     originals = cache(lambda: in_colour(images, samples))
     seen = [originals() if as_classifier(feature) else pixels for feature in candidates]
