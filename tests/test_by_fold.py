@@ -22,3 +22,9 @@ def test_each_fold_has_the_vectors_of_a_fit_on_its_training_part(feature, side, 
     for (train, _), vectors in zip(splits, vectors_by_fold(feature, images, truth, splits), strict=True):
         expected = vector_pipeline(feature, len(train)).fit([images[k] for k in train]).transform(images)
         np.testing.assert_allclose(vectors, expected, atol=1e-5)
+
+
+def test_a_feature_too_wide_for_the_images_is_refused(rng):
+    images, truth = list(rng.random((4, 24, 24))), np.arange(4) // 2
+    with pytest.raises(ValueError, match="too few valid pixels"):
+        next(vectors_by_fold("LBP(8,20)", images, truth, make_splits(truth, np.arange(4), 2, 0)))

@@ -33,7 +33,7 @@ def vectors_by_fold(
         yield from first._by_fold(as_collection(pixels), [train for train, _ in splits])
     elif is_named and isinstance(first, TextureHistogram):
         for counts in _histograms(first, pixels, truth, splits):
-            yield np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+            yield np.sqrt(counts / counts.sum(axis=1, keepdims=True))
     else:
         state = None
         for train, _ in splits:
@@ -48,11 +48,13 @@ def vectors_by_fold(
 def _histograms(
     model: TextureHistogram, pixels: list, truth: np.ndarray, splits: Splits
 ) -> Iterator[np.ndarray]:
-    histograms = parse(model.feature)
+    histograms, images = parse(model.feature), as_collection(pixels)
     wanted = max(FIT_PIXELS // math.prod(shape_of(pixels[0])), _LEAST_IMAGES, 2 * (truth.max() + 1))
     samples = (test[np.sort(dealt(truth[test], -(-wanted // len(splits))))] for _, test in splits)
     parts = [as_collection([pixels[k] for k in sample]) for sample in samples]
     is_all = sum(map(len, parts)) == len(pixels)
     cuts = cuts_by_fold(parts, histograms, FIT_PIXELS if is_all else _VALUES_A_FOLD)
     for some in spans(len(cuts), _COUNTS_HELD // (len(pixels) * sum(map(histogram_size, cuts[0])))):
-        yield from counts_by_fold(as_collection(pixels), histograms, cuts[some])
+        yield from (
+            model._none_empty(each, images) for each in counts_by_fold(images, histograms, cuts[some])
+        )

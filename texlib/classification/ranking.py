@@ -54,8 +54,9 @@ def compare_features(
 ) -> Comparison:
     """Rank texture features by their cross-validated nearest-neighbour error, beside `TextureClassifier`.
 
-    Folds never split an image, a group or a set of copies, and everything is fitted inside them. Errors weigh
-    the classes equally. If most classes have one image, each is split by area; otherwise such a class is
+    Folds never split an image, a group or a set of copies, and all that is learnt, but for the classifier's
+    unit of brightness, is fitted inside them. Errors weigh the classes equally.
+    If most classes have one image, each is split by area; otherwise such a class is
     left out. Each of these steps is reported in a warning and in the result.
 
     Parameters

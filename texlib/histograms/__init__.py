@@ -114,7 +114,9 @@ class TextureHistogram(ImageTransformer):
         self.n_bins_ = tuple(len(axis_cuts) + 1 for cuts in self.cuts_ for axis_cuts in cuts)
 
     def _transform(self, images: Collection) -> np.ndarray:
-        counts = self._counts(images, None)
+        return self._none_empty(self._counts(images, None), images)
+
+    def _none_empty(self, counts: np.ndarray, images: Collection) -> np.ndarray:
         if not (filled := counts.max(axis=1)).all():
             raise ValueError(
                 f"{image_name(images, filled.argmin())} has too few valid pixels for {self.feature}"

@@ -62,12 +62,12 @@ class Added(_Counts):
 
 def add(store: Store, method: Method, images: Paths, progress: bool) -> Added:
     sources = [images] if is_path(images) else list(images)
-    found, stored = dict.fromkeys(map(absolute, find_images(sources))), store.entries()
+    found, stored = {path: _stamp(path) for path in map(absolute, find_images(sources))}, store.entries()
     drives = set(json.loads(store.get("drives") or "[]"))
-    changed = [path for path in found if path not in stored or stored[path].stamp != _stamp(path)]
+    changed = [path for path in found if path not in stored or stored[path].stamp != found[path]]
     folders = {str(full_path(source).resolve()) for source in sources if full_path(source).is_dir()}
     covered = _covered(folders, found, stored)
-    sizes = {stamp[0] for path in changed if (stamp := _stamp(path))}
+    sizes = {stamp[0] for path in changed if (stamp := found[path])}
     absent = gone(
         covered | {path for path, entry in stored.items() if entry.stamp[0] in sizes}, found, drives
     )
@@ -92,11 +92,8 @@ def add(store: Store, method: Method, images: Paths, progress: bool) -> Added:
 
     added = len({*changed, *damaged} - failed.keys()) - len(moved)
     report = Added(added, len(kept.keys() - damaged - failed.keys()), failed)
-    report.moved, report.removed, report.repaired = (
-        moved,
-        removed,
-        sorted({*damaged, *others} - failed.keys()),
-    )
+    report.moved, report.removed = moved, removed
+    report.repaired = sorted({*damaged, *others} - failed.keys())
     _warn(report, bare, len(spared - moved.keys()))
     return report
 
@@ -186,11 +183,9 @@ def _read(path: str, method: Method) -> tuple[Record, GreyScale | None] | str:
 
 
 def _warn(report: Added, bare: list[str], spared: int) -> None:
-    why = f", as if a drive were unplugged, so {spared} stay in the index; `remove` forgets them" * bool(
-        spared
-    )
+    why = f", as if a drive were unplugged, so {spared} stay in the index; `remove` forgets them"
     for heading, lines in {
-        f"there are no images in these folders{why}": bare,
+        f"there are no images in these folders{why if spared else ''}": bare,
         "these images had damaged records, and were read again": report.repaired,
         f"{len(report.failed)} images were left out": report.failed.values(),
     }.items():

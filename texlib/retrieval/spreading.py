@@ -12,9 +12,7 @@ _RIDGE = 0.3  # keeps a few marks from being fitted exactly
 _COMMON = 0.15  # extra cost of directions that much of the collection shares
 _NEIGHBOURS, _SHARPNESS = 13, 3  # each area is linked to this many, by this power of their cosine
 _PASSED_ON, _STEPS = 0.9, 20  # the share of its relevance that an area has from its neighbours
-_LEAK = (
-    0.3  # a link to nowhere, so that little flows between areas that are neighbours only for want of others
-)
+_LEAK = 0.3  # a link to nowhere, so that little flows between areas that are neighbours for want of others
 _GAIN = 6.0  # an area with one part in this many of the marks' relevance is taken as relevant
 _SMALL = 100  # among fewer areas than this, the neighbours and the gain shrink, or all would seem relevant
 _LEAST_VOTE, _MOST_VOTE = 0.1, 0.6  # the weight of an unmarked area, where a marked one has 1
