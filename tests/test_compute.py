@@ -2,6 +2,8 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +11,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import texlib
-from texlib._core.compute import threaded
+from texlib._core.compute import THREADS, threaded
+from texlib._core.jobs import for_each
 
 
 def work(seed):
@@ -31,6 +34,23 @@ def test_nested_work_keeps_its_order_and_raises_its_errors():
     assert threaded(lambda n: threaded(abs, range(-n, 0)), range(4)) == [[], [1], [2, 1], [3, 2, 1]]
     with pytest.raises(ZeroDivisionError):
         threaded(lambda n: 1 / n, range(-50, 50))
+
+
+def test_jobs_that_fill_the_cores_call_in_no_more_threads():
+    together = threading.Barrier(THREADS, timeout=60)
+
+    def thread(_):
+        time.sleep(0.01)  # long enough for a helper to join in
+        return threading.get_ident()
+
+    def job():
+        together.wait()
+        used = set(threaded(thread, range(8)))
+        together.wait()
+        return used == {threading.get_ident()}
+
+    assert all(for_each(job, [()] * THREADS))
+    assert len(set(threaded(thread, range(32)))) >= min(THREADS, 2)
 
 
 def test_compiling_is_announced_once_and_only_when_it_happens(tmp_path):

@@ -83,6 +83,9 @@ inline: Any = numba.njit(  # type: ignore[call-overload]
     forceinline=True, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
+# A step of one kernel, with loops of its own. It is pasted in, so that those loops are compiled only once.
+section: Any = numba.njit(inline="always")
+
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
@@ -90,16 +93,29 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS - 1, thread_name_prefix="texlib")
 
 
+_jobs: list[Callable] = []  # those now running in `as_job`
+
+
+def as_job(function: Callable[..., Result], *arguments: object) -> Result:
+    """Call a function that has a core to itself, so `threaded` leaves that core to it."""
+    _jobs.append(function)
+    try:
+        return function(*arguments)
+    finally:
+        _jobs.pop()
+
+
 def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """``[function(item) for item in items]`` on all cores."""
-    if len(items) < 2 or THREADS < 2:
+    """``[function(item) for item in items]`` on all free cores."""
+    spare = min(THREADS - max(len(_jobs), 1), len(items) - 1)
+    if spare < 1:
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     # A cancelled helper stays in the pool's queue, so it must refer to nothing but this list.
     waiting = [(function, item, results, place) for place, item in enumerate(items)][::-1]
 
     # The caller works as well and never waits for a queued helper, so nested calls cannot deadlock.
-    helpers = [_pool(os.getpid()).submit(_work, waiting) for _ in range(min(THREADS, len(items)) - 1)]
+    helpers = [_pool(os.getpid()).submit(_work, waiting) for _ in range(spare)]
     try:
         _work(waiting)
     finally:

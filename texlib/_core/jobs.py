@@ -6,7 +6,7 @@ from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 from tqdm.auto import tqdm
 
-from .compute import THREADS, Result
+from .compute import THREADS, Result, as_job
 
 
 def for_each(
@@ -15,6 +15,6 @@ def for_each(
     """Yield ``function(*each)`` in order. With a label, slow work shows a progress bar."""
     in_threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
     n_jobs = get_active_backend()[1] or (THREADS if in_threads else -1)
-    calls = (delayed(function)(*each) for each in arguments)
+    calls = (delayed(as_job)(function, *each) for each in arguments)
     results = Parallel(n_jobs, prefer="threads", return_as="generator")(calls)
     return tqdm(results, label, len(arguments), delay=0.5) if label else results
