@@ -61,7 +61,7 @@ def whitened(vectors):
     basis = np.linalg.svd(centred, full_matrices=False)[2][:768].T
     within = scatter(noise.reshape(-1, len(basis)) @ basis)
     within += 0.2 * np.trace(within) / len(within) * np.eye(len(within))
-    return unit(centred @ basis @ discriminant_axes(scatter(centred @ basis), within, 96))
+    return unit(centred @ basis @ discriminant_axes(centred @ basis, within, 96))
 
 
 def patches(image):

@@ -38,6 +38,12 @@ def test_equals_naive_twin(name, dtype, rng):
 
 
 @every_measure
+def test_single_precision_pixels_are_measured_in_double(name, rng):
+    image = rng.lognormal(0, 3, (9, 70)).astype(np.float32)
+    assert_same(texlib.measure(image, name), texlib.measure(image.astype(float), name))
+
+
+@every_measure
 def test_large_image_equals_its_crops_and_a_stack_its_members(name, rng):
     image = np.ma.MaskedArray(rng.integers(0, 9, (1100, 1000), np.uint8), rng.random((1100, 1000)) < 0.01)
     assert_same(texlib.measure(image, name)[501:549, 1:-1], texlib.measure(image[500:550], name)[1:-1, 1:-1])

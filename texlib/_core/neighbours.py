@@ -32,13 +32,15 @@ def nearest(
     """
     if queries is None:
         queries, groups = known, groups or (np.arange(len(known)),) * 2
-    query_groups, known_groups = groups or (np.zeros(len(queries), int), np.ones(len(known), int))
+    query_groups, known_groups = (
+        np.array(each, np.int64) for each in groups or (np.zeros(len(queries)), np.ones(len(known)))
+    )
     distances = np.full((len(queries), count), np.inf)
     places = np.zeros(distances.shape, np.int64)
 
     def search(rows: slice) -> None:
         for columns in spans(len(known), _TILE[0] * _TILE[1] // min(len(queries), _TILE[0])):
-            tile = distance(queries[rows], known[columns])
+            tile = distance(queries[rows], known[columns]).astype(np.float64, copy=False)
             _keep_nearest(
                 tile, query_groups[rows], known_groups[columns], columns.start, distances[rows], places[rows]
             )

@@ -18,8 +18,9 @@ def smoothed(planes: np.ndarray, passes: Sequence[int], axis: int = -2) -> np.nd
     source = np.require(planes, np.float32, ["C", "W"])
     scratch, result = np.empty_like(source), np.empty_like(source)
     for spacing in passes:
-        _filter(source.reshape(before, -1), height, spacing, scratch.reshape(before, -1))
-        _filter(scratch.reshape(before * height, -1), width, spacing, result.reshape(before * height, -1))
+        down, across = min(spacing, height // 2), min(spacing, width // 2)
+        _filter(source.reshape(before, -1), height, down, scratch.reshape(before, -1))
+        _filter(scratch.reshape(before * height, -1), width, across, result.reshape(before * height, -1))
         source = result
     return source
 
@@ -27,21 +28,18 @@ def smoothed(planes: np.ndarray, passes: Sequence[int], axis: int = -2) -> np.nd
 @kernel
 def _filter(lines: np.ndarray, length: int, spacing: int, out: np.ndarray) -> None:
     """Each line is ``length`` equal items, end to end: out[i] = (x[i - s] + 2 x[i] + x[i + s]) / 4."""
-    size, spacing = lines.shape[1] // length, min(spacing, length // 2)
+    size = lines.shape[1] // length
     reach, quarter = spacing * size, np.float32(0.25)
     for k in range(len(lines)):
-        line, result = lines[k], out[k]
-        centre, after, inner = line[reach:], line[2 * reach :], result[reach:]
-        for i in range(len(after)):
-            inner[i] = (line[i] + after[i] + centre[i] + centre[i]) * quarter
-        for item in range(spacing):
-            for own, inward, mirrored in (
-                (item, item + spacing, spacing - 1 - item),
-                (length - 1 - item, length - 1 - item - spacing, length - spacing + item),
-            ):
-                a, b, c = np.uint64(own * size), np.uint64(inward * size), np.uint64(mirrored * size)
-                for i in range(np.uint64(size)):
-                    result[a + i] = (line[b + i] + line[c + i] + line[a + i] + line[a + i]) * quarter
+        # The items whose neighbours are both inside make one run. Each item at an end is a run of its own.
+        for end in range(-1, 2 * spacing):
+            item = spacing if end < 0 else end if end < spacing else length - 2 * spacing + end
+            before = item - spacing if item >= spacing else spacing - 1 - item
+            after = item + spacing if item + spacing < length else 2 * length - 1 - item - spacing
+            a, b, c = np.uint64(item * size), np.uint64(before * size), np.uint64(after * size)
+            for i in range(np.uint64(lines.shape[1] - 2 * reach if end < 0 else size)):
+                centre = lines[k, a + i]
+                out[k, a + i] = (lines[k, b + i] + lines[k, c + i] + centre + centre) * quarter
 
 
 def halved(image: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from .measuring import vectors_by_fold
 from .splits import grouped_splits
 
 MAX_NEIGHBOURS = 5000  # training samples searched in a fold, so that time grows only in step with the data
+_FAR = np.finfo(np.float32).max  # the distance to a class that has no training sample
 _QUERIES = 256  # whose distances are held at once
 
 
@@ -62,8 +63,8 @@ def cross_validate(
             inner.append(error)
         return Trial(predicted, doubt, inner, model)
     for (train, test), vectors in zip(splits, vectors_by_fold(feature, pixels, truth, splits), strict=True):
-        known, taught = np.asarray(vectors[train], float), truth[train]
-        predicted[test], doubt[test] = _judge(np.asarray(vectors[test], float), truth[test], known, taught)
+        known, taught = vectors[train], truth[train]
+        predicted[test], doubt[test] = _judge(vectors[test], truth[test], known, taught)
         neighbours = nearest(None, known, groups=(group[train], group[train]))[1][:, 0]
         inner.append(balanced_error(taught[neighbours], taught))
     return Trial(predicted, doubt, inner, None)
@@ -78,7 +79,7 @@ def _judge(
         squares, is_own = squared_distances(queries[rows], known), truth[rows, None] == taught
         predicted[rows] = taught[squares.argmin(axis=1)]
         own[rows], other[rows] = (
-            squares.min(axis=1, where=which, initial=1e300) for which in (is_own, ~is_own)
+            squares.min(axis=1, where=which, initial=_FAR) for which in (is_own, ~is_own)
         )
     own, other = np.sqrt(own) + 1e-12, np.sqrt(other) + 1e-12
     return predicted, own / (own + other)

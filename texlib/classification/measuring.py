@@ -33,7 +33,7 @@ def vectors_by_fold(
         yield from first._by_fold(as_collection(pixels), [train for train, _ in splits])
     elif is_named and isinstance(first, TextureHistogram):
         for counts in _histograms(first, pixels, truth, splits):
-            yield np.sqrt(counts / counts.sum(axis=1, keepdims=True))
+            yield np.sqrt(np.divide(counts, counts.sum(axis=1, keepdims=True), dtype=np.float32))
     else:
         state = None
         for train, _ in splits:
@@ -42,7 +42,8 @@ def vectors_by_fold(
             learnt = joblib.hash(first.options_) if isinstance(first, TextureDescriptor) else object()
             if learnt != state:  # at most a grey range, and usually nothing
                 state, raw = learnt, first.transform(pixels)
-            yield steps[1:].fit(raw[train]).transform(raw) if len(steps) > 1 else raw
+            # Unlike those above, these are no unit vectors, so their distances need double precision.
+            yield np.asarray(steps[1:].fit(raw[train]).transform(raw) if len(steps) > 1 else raw, float)
 
 
 def _histograms(

@@ -46,6 +46,8 @@ class Columns(NamedTuple):
     grey: np.ndarray
     partner: int
     height: int
+    width: int  # columns in a window
+    stride: int  # from one column to the next
 
 
 class CellTotals(NamedTuple):
@@ -85,19 +87,29 @@ def glcm(
         raise ValueError(f"offsets must be (row, column) pairs of whole numbers, not (0, 0); got {offsets!r}")
 
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
-        grey = quantised(pixels, float(range[0]), float(range[1]), levels)
+        # Transposed, since windows gain and lose columns.
+        grey = quantised(pixels, float(range[0]), float(range[1]), levels).transpose(0, 2, 1).ravel()
         tables = _fixed_point_tables(window[0] * window[1], levels)
         totals = np.zeros((1 if average else len(steps), *out.shape[:3], len(NAMES)))
         directions = np.zeros(totals.shape[:-1], np.int16)
-        for k, offset in enumerate(steps.tolist()):
+        images, stride, breadth = pixels.shape
+        tops = np.add.outer(breadth * stride * np.arange(images), step[0] * np.arange(out.shape[1]))
+        cells, before = np.zeros(levels**2, np.uint32), np.empty((breadth, len(PairTotals._fields)), np.int64)
+        for k, (down, right) in enumerate(steps.tolist()):
+            columns = Columns(
+                grey, right * stride + down, window[0] - abs(down), window[1] - abs(right), stride
+            )
+            firsts = tops.ravel() + max(-right, 0) * stride + max(-down, 0)
+            sums, counted = totals[k % len(totals)], directions[k % len(totals)]
             _slide(
-                grey,
-                window,
-                step,
-                tuple(offset),
+                columns,
+                firsts,
+                step[1],
                 tables,
-                totals[k % len(totals)],
-                directions[k % len(totals)],
+                cells,
+                before,
+                sums.reshape(tops.size, -1, len(NAMES)),
+                counted.reshape(tops.size, -1),
             )
         with np.errstate(invalid="ignore"):  # no direction has a pair
             np.divide(totals, directions[..., None], out=totals)
@@ -121,70 +133,58 @@ def _fixed_point_tables(pairs: int, levels: int) -> Tables:
     return Tables(information, np.diff(information), closeness, unit)
 
 
-@kernel
 def quantised(pixels: np.ndarray, low: float, high: float, levels: int) -> np.ndarray:
-    """Transposed, since windows gain and lose columns. Missing pixels are -1."""
-    out = np.empty((pixels.shape[0], pixels.shape[2], pixels.shape[1]), np.int16)
-    line = np.empty(pixels.shape[2], np.int16)
-    for place in range(pixels.shape[0] * pixels.shape[1]):
-        image, row = place // pixels.shape[1], place % pixels.shape[1]
-        for j in range(len(line)):
-            level = (pixels[image, row, j] - low) * levels / (high - low)
-            line[j] = np.int32(-1.0 if np.isnan(level) else min(max(level, 0.0), levels - 1.0))
-        for j in range(len(line)):
-            out[image, j, row] = line[j]
-    return out
+    """int16 levels from 0. Missing pixels are -1."""
+    scaled = pixels - low
+    scaled *= levels
+    scaled /= high - low
+    return np.fmax(scaled.clip(0, levels - 1, out=scaled), -1, out=scaled).astype(np.int16)
 
 
 @kernel
 def _slide(
-    grey: np.ndarray,
-    window: Pair,
-    step: Pair,
-    offset: Pair,
+    columns: Columns,
+    tops: np.ndarray,
+    step: int,
     tables: Tables,
+    cells: np.ndarray,
+    before: np.ndarray,
     out: np.ndarray,
     directions: np.ndarray,
 ) -> None:
-    """Move along each row of windows, counting the columns of pairs that enter and leave.
+    """Move along each row of windows, from its first pair in ``tops``, counting columns that enter and leave.
 
-    A window that has any pair adds its features to ``out``, and one to ``directions``.
+    A window that has any pair adds its features to ``out``, and one to ``directions``. ``cells`` starts
+    and ends empty. ``before`` holds the pair totals as each column entered.
     """
-    down, right = offset
-    stride, height, width = grey.shape[2], window[0] - abs(down), window[1] - abs(right)
-    columns = Columns(grey.ravel(), right * stride + down, height)
-    cells = np.zeros(len(tables.closeness) ** 2, np.uint32)
-    may_clear = cells.size <= _CELLS_A_PAIR * height * width
-    before = np.empty((grey.shape[1], 6), np.int64)  # the pair totals as each column entered
-    for place in range(out.shape[0] * out.shape[1]):
-        image, row = place // out.shape[1], place % out.shape[1]
-        top = (image * grey.shape[1] + max(-right, 0)) * stride + row * step[0] + max(-down, 0)
+    width, windows = columns.width, out.shape[1]
+    may_clear = cells.size <= _CELLS_A_PAIR * columns.height * width
+    for row in range(len(tops)):
         in_cells, in_pairs = CellTotals(0, 0), PairTotals(0, 0, 0, 0, 0, 0)
         start = stop = 0  # the columns now counted
-        for column in range(out.shape[2] + 1):  # the extra turn empties the cells
-            left = column * step[1] if column < out.shape[2] else stop
+        for column in range(windows + 1):  # the extra turn empties the cells
+            left = column * step if column < windows else stop
             if may_clear and left - start >= (width + 1) // 2:  # quicker than removing most pairs
-                cells.fill(0)
+                for k in range(cells.size):
+                    cells[k] = 0
                 in_cells, start, stop = CellTotals(0, 0), left, left
-            for j in range(start, min(left, stop)):
-                in_cells, _ = _tally(
-                    columns, top + j * stride, np.int64(-1), tables, cells, in_cells, in_pairs
-                )
-            if column < out.shape[2]:
-                for j in range(max(left, stop), left + width):
-                    for k in range(len(in_pairs)):
-                        before[j, k] = in_pairs[k]
-                    in_cells, in_pairs = _tally(
-                        columns, top + j * stride, np.int64(1), tables, cells, in_cells, in_pairs
-                    )
-                start, stop = left, left + width
-                in_window = _since(in_pairs, before, left)
-                if in_window.n == 0:
-                    continue
+            for j in range(start, left if left < stop else stop):
+                top = tops[row] + j * columns.stride
+                in_cells, _ = _tally(columns, top, np.int64(-1), tables, cells, in_cells, in_pairs)
+            if column == windows:
+                break
+            for j in range(stop if left < stop else left, left + width):
+                for k in range(len(in_pairs)):
+                    before[j, k] = in_pairs[k]
+                top = tops[row] + j * columns.stride
+                in_cells, in_pairs = _tally(columns, top, np.int64(1), tables, cells, in_cells, in_pairs)
+            start, stop = left, left + width
+            in_window = _since(in_pairs, before, left)
+            if in_window.n:
                 features = _features(in_cells, in_window, tables)
-                directions[image, row, column] += 1
+                directions[row, column] += 1
                 for k in range(len(features)):
-                    out[image, row, column, k] += features[k]
+                    out[row, column, k] += features[k]
 
 
 @inline
@@ -202,7 +202,7 @@ def _tally(
     n, unequal, contrast, closeness, level, level_squares = in_pairs
     for i in range(top, top + columns.height):
         a, b = _signed(columns.grey[np.uint64(i)]), _signed(columns.grey[np.uint64(i + columns.partner)])
-        lower = min(a, b)
+        lower = a if a < b else b
         if lower < 0:
             continue
         gap = a + b - 2 * lower
@@ -242,8 +242,8 @@ def _features(in_cells: CellTotals, in_pairs: PairTotals, tables: Tables) -> tup
     n = in_pairs.n
     # n² times the variances of a + b and of a - b.
     along, across = (
-        float(n) * in_pairs.level_squares - float(in_pairs.level) ** 2,
-        float(n) * in_pairs.contrast,
+        np.float64(n) * in_pairs.level_squares - np.float64(in_pairs.level) * in_pairs.level,
+        np.float64(n) * in_pairs.contrast,
     )
     asm = in_cells.squares / (2.0 * n * n)
     correlation = (along - across) / (along + across) if in_pairs.contrast else 1.0

@@ -6,17 +6,17 @@ With y a pixel less its window's mean, and X the sums of its pairs of opposite n
     variance = mean (y - X weights)²
     circular = Σ y z / Σ z², where z sums eight interpolated points on a circle of radius 1
 
-Least squares needs only the Gram matrix of (1, y, X), so that is what the kernels build.
+Least squares needs only the Gram matrix of (1, y, X), so that is what the kernel builds.
 
 The retrieval paper takes the models from A. Khotanzad (1987).
 """
 
-from typing import NamedTuple
+from functools import reduce
 
 import numpy as np
 
 from .._core.arguments import choice
-from .._core.compute import inline, kernel, spans
+from .._core.compute import kernel, section, spans
 from .._core.types import Pair
 from .base import Descriptor
 
@@ -26,91 +26,134 @@ NEIGHBOURS = {  # each is paired with the pixel opposite
 }  # fmt: skip
 # Eight points on a circle of radius 1, interpolated: weights of the centre and of the first four pairs.
 CIRCLE = np.array([0.6636, 1.4336, 1.4336, 0.4005, 0.4005])
-_N_FEATURES = 7
 _ONE, _PIXEL, _PAIRS = 0, 1, 2  # rows of the Gram matrix: the constant, y, and the first column of X
 _RIDGE = 1e-12  # stripes make pairs collinear, and this shares their weight between them
 _ROW = 512  # small images go side by side up to this width, to make rows that vectorise
 _VECTOR, _CACHE_LINE = 32, 8  # float64 values in an unrolled loop, and in a cache line
-
-
-class ColumnSums(NamedTuple):
-    """For each column of a row of windows. Sums about a local origin keep precision at any brightness."""
-
-    origin: np.ndarray  # its first valid pixel
-    valid: np.ndarray  # how many pixels are valid
-    total: np.ndarray  # Σ (pixel - origin)
+# For each column of a row of windows: its first valid pixel, how many are valid, and Σ (pixel - origin).
+# Sums about a local origin keep their precision at any brightness.
+_ORIGIN, _VALID, _TOTAL = range(3)
 
 
 def gmrf(model: str = "sar") -> Descriptor:
     """Axial and diagonal SAR fits and the CSAR weight, or one third-order fit on twelve neighbours."""
     pairs = tuple(NEIGHBOURS)
-    if choice("model", model, ["sar", "third-order"]) == "sar":
+    if is_sar := choice("model", model, ["sar", "third-order"]) == "sar":
         names = (*pairs[:2], "axial_variance", *pairs[2:4], "diagonal_variance", "circular")
-        offsets, fits = np.array(list(NEIGHBOURS.values())[:4]), np.array([0, 2, 4])
     else:
-        names, offsets, fits = (*pairs, "variance"), np.array(list(NEIGHBOURS.values())), np.array([0, 6])
+        names = (*pairs, "variance")
+    offsets = np.array(list(NEIGHBOURS.values())[: 4 if is_sar else 6])
     side = 2 * int(offsets.max()) + 3
 
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
         images, height, width = pixels.shape
-        lefts = step[1] * np.arange(out.shape[2])
+        _, rows, columns, _ = out.shape
+        gram = np.zeros((_PAIRS + len(offsets), _PAIRS + len(offsets), images, rows, columns))
         for group in spans(images, _ROW // width):
-            count = group.stop - group.start
             wide = pixels[group].transpose(1, 0, 2).reshape(height, -1)
-            result = _describe(
-                wide, window, step[0], (width * np.arange(count)[:, None] + lefts).ravel(), offsets, fits
-            )
-            out[group] = result.reshape(len(result), count, -1, _N_FEATURES).transpose(1, 0, 2, 3)
+            lefts = np.add.outer(np.arange(0, wide.shape[1], width), step[1] * np.arange(columns)).ravel()
+            part = _grams(wide, window, step[0], lefts, offsets)
+            gram[:, :, group] = part.reshape(*part.shape[:3], -1, columns).swapaxes(2, 3)
+        out[:] = np.stack(_features(gram, is_sar), axis=-1)
+        out[gram[_ONE, _ONE] <= len(gram)] = np.nan
 
     return Descriptor(names, compute, (side, side))
 
 
-@kernel
-def _describe(
-    pixels: np.ndarray, window: Pair, step: int, lefts: np.ndarray, offsets: np.ndarray, fits: np.ndarray
-) -> np.ndarray:
-    """Least squares needs only sums of products. They are taken down each column, then across each window."""
-    terms, width, margin = len(offsets) + 2, pixels.shape[1], max(offsets.ravel())
+def _features(gram: np.ndarray, is_sar: bool) -> list[np.ndarray]:
+    """From Gram matrices of shape (terms, terms, ...)."""
+    if not is_sar:
+        return _fit(gram, slice(_PAIRS, None))
+    with_z = _on_circle(gram[_PIXEL:, _PIXEL:])
+    circular = with_z[0] * _inverse(_on_circle(with_z))
+    return [*_fit(gram, slice(_PAIRS, _PAIRS + 2)), *_fit(gram, slice(_PAIRS + 2, None)), circular]
+
+
+def _on_circle(terms: np.ndarray) -> np.ndarray:
+    """CIRCLE @ terms, added in one order, so that a window's value does not depend on the other windows."""
+    return reduce(np.add, map(np.multiply, CIRCLE, terms))
+
+
+def _fit(gram: np.ndarray, pairs: slice) -> list[np.ndarray]:
+    """The weights of some pairs and the variance left, by Gauss-Jordan elimination in all windows at once."""
+    pulls, energy = gram[pairs, _PIXEL], gram[_PIXEL, _PIXEL]
+    system = np.concatenate([gram[pairs, pairs], pulls[:, None]], axis=1)
+    for k, row in enumerate(system):
+        row[k] += _RIDGE * (row[k] + energy)
+    for k in range(len(system)):
+        pivot = system[k, k:] * _inverse(system[k, k])
+        system[:, k:] -= system[:, k, None] * pivot
+        system[k, k:] = pivot
+    weights = system[:, -1]
+    return [*weights, np.maximum(energy - sum(weights * pulls), 0) * _inverse(gram[_ONE, _ONE])]
+
+
+def _inverse(values: np.ndarray) -> np.ndarray:
+    """1 / values, and 0 where a window is flat or empty."""
+    return 1 / np.where(values > 0, values, np.inf)
+
+
+def _grams(pixels: np.ndarray, window: Pair, step: int, lefts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """The Gram matrix of (1, y, X) in each window: (terms, terms, rows, lefts). Its top row is only Σ 1."""
+    terms, (height, width) = _PAIRS + len(offsets), pixels.shape
+    gram = np.zeros((terms, terms, (height - window[0]) // step + 1, len(lefts)))
     row_terms, products = _aligned(terms, width), _aligned(terms * terms, width).reshape(terms, terms, -1)
-    columns = ColumnSums(np.empty(width), np.empty(width), np.empty(width))
-    gram, work = np.empty((terms, terms)), np.empty((terms, terms))
-    out = np.empty(((len(pixels) - window[0]) // step + 1, len(lefts), _N_FEATURES))
-    for row in range(len(out)):
-        band = pixels[row * step : row * step + window[0]]
-        _column_sums(band, columns)
-        _column_products(band, columns.origin, offsets, margin, row_terms, products)
-        for column in range(len(lefts)):
-            _centred_gram(columns, products, lefts[column], window[1], margin, gram)
-            _coefficients(gram, fits, work, out[row, column])
-    return out
+    sums = np.empty((3, width))
+    _sum_products(pixels, window, step, lefts, offsets, int(offsets.max()), sums, row_terms, products, gram)
+    for a in range(_PIXEL, terms):
+        gram[a + 1 :, a] = gram[a, a + 1 :]
+    gram[_PAIRS:, _PIXEL:] += 2 * gram[_PIXEL, _PIXEL:]  # put back twice the pixel
+    gram[_PIXEL:, _PAIRS:] += 2 * gram[_PIXEL:, _PIXEL, None]
+    return gram
 
 
-@inline
 def _aligned(rows: int, width: int) -> np.ndarray:
     """Rows that start on cache lines, an odd number of lines apart, so that they do not evict each other."""
     width = (width + _VECTOR - 1) // _VECTOR * _VECTOR + _CACHE_LINE
     memory = np.zeros(rows * width + _CACHE_LINE)
-    skip = -np.int64(memory.ctypes.data) // 8 % _CACHE_LINE
+    skip = -memory.ctypes.data // 8 % _CACHE_LINE
     return memory[skip : skip + rows * width].reshape(rows, width)
 
 
-@inline
-def _column_sums(band: np.ndarray, columns: ColumnSums) -> None:
-    origin, count, total = columns
-    for j in range(len(origin)):
-        origin[j], count[j], total[j] = np.nan, 0, 0
+@kernel
+def _sum_products(
+    pixels: np.ndarray,
+    window: Pair,
+    step: int,
+    lefts: np.ndarray,
+    offsets: np.ndarray,
+    margin: int,
+    sums: np.ndarray,
+    row_terms: np.ndarray,
+    products: np.ndarray,
+    gram: np.ndarray,
+) -> None:
+    """Products are summed down each column of a row of windows, and then across each window."""
+    for row in range(gram.shape[2]):
+        band = pixels[row * step : row * step + window[0]]
+        _column_sums(band, sums)
+        _column_products(band, sums, offsets, margin, row_terms, products)
+        for column in range(len(lefts)):
+            _centred_gram(sums, products, lefts[column], window[1], margin, gram[:, :, row, column])
+
+
+@section
+def _column_sums(band: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(band)):
-        for j in range(len(origin)):
+        for j in range(band.shape[1]):
             value = band[row, j]
-            origin[j] = value if np.isnan(origin[j]) else origin[j]
-            count[j] += 0.0 if np.isnan(value) else 1.0
-            total[j] += 0.0 if np.isnan(value) else value - origin[j]
+            origin, valid, total = (
+                (sums[_ORIGIN, j], sums[_VALID, j], sums[_TOTAL, j]) if row else (value, 0.0, 0.0)
+            )
+            sums[_ORIGIN, j] = origin = value if np.isnan(origin) else origin
+            sums[_VALID, j] = valid + (0.0 if np.isnan(value) else 1.0)
+            sums[_TOTAL, j] = total + (0.0 if np.isnan(value) else value - origin)
 
 
-@inline
+@section
 def _column_products(
     band: np.ndarray,
-    origin: np.ndarray,
+    sums: np.ndarray,
     offsets: np.ndarray,
     margin: int,
     terms: np.ndarray,
@@ -119,103 +162,50 @@ def _column_products(
     """Column sums of the products of: 1, the pixel, and each pair's sum less twice the pixel."""
     inner = band.shape[1] - 2 * margin
     padded = (inner + _VECTOR - 1) // _VECTOR * _VECTOR  # a scalar remainder would cost as much as the rest
-    products.fill(0)
     for row in range(margin, len(band) - margin):
-        centre, base = band[row, margin:], origin[margin:]
+        centre = band[row, margin:]
         for j in range(inner):
-            terms[_ONE, j] = terms[_PIXEL, j] = centre[j] - base[j]
+            terms[_ONE, j] = terms[_PIXEL, j] = centre[j] - sums[_ORIGIN, np.uint64(margin + j)]
         for k in range(len(offsets)):
             down, right = offsets[k, 0], offsets[k, 1]
             ahead, behind = band[row + down, margin + right :], band[row - down, margin - right :]
             for j in range(inner):
-                terms[_PAIRS + k, j] = (ahead[j] - centre[j]) + (behind[j] - centre[j])
-                terms[_ONE, j] += terms[_PAIRS + k, j]  # NaN if any pixel is missing
+                terms[_PAIRS + k, j] = pair = (ahead[j] - centre[j]) + (behind[j] - centre[j])
+                terms[_ONE, j] += pair  # NaN if any pixel is missing
         missing = 0
         for j in range(padded):
-            missing += np.isnan(terms[_ONE, j])
+            is_missing = np.isnan(terms[_ONE, j])
+            terms[_ONE, j], missing = 0.0 if is_missing else 1.0, missing + is_missing
         for a in range(1, len(terms) if missing else 0):
             for j in range(padded):
-                terms[a, j] = 0.0 if np.isnan(terms[_ONE, j]) else terms[a, j]
-        for j in range(padded):
-            terms[_ONE, j] = 0.0 if np.isnan(terms[_ONE, j]) else 1.0
+                terms[a, j] = terms[a, j] if terms[_ONE, j] else 0.0
         for a in range(len(terms)):
             for b in range(a, len(terms)):
                 for j in range(padded):
-                    products[a, b, j] += terms[a, j] * terms[b, j]
+                    products[a, b, j] = (products[a, b, j] if row > margin else 0.0) + terms[a, j] * terms[
+                        b, j
+                    ]
 
 
-@inline
+@section
 def _centred_gram(
-    columns: ColumnSums, products: np.ndarray, left: int, width: int, margin: int, gram: np.ndarray
+    sums: np.ndarray, products: np.ndarray, left: int, width: int, margin: int, gram: np.ndarray
 ) -> None:
-    """One window's sums of products of: 1, the pixel, and each pair's sum, with the window's mean removed."""
-    terms, origin, count, total = len(gram), np.nan, 0.0, 0.0
+    """The upper triangle of one window's sums of those products, with its mean removed from the pixel."""
+    origin, count, total = np.nan, 0.0, 0.0
     for j in range(np.uint64(left), np.uint64(left + width)):
-        if columns.valid[j]:
-            origin = columns.origin[j] if np.isnan(origin) else origin
-            count += columns.valid[j]
-            total += columns.total[j] + columns.valid[j] * (columns.origin[j] - origin)
-    first, last = np.uint64(left), np.uint64(left + width - 2 * margin)
-    for a in range(terms):
-        for b in range(a, terms):
-            plain = 0.0
+        if sums[_VALID, j]:
+            origin = sums[_ORIGIN, j] if np.isnan(origin) else origin
+            count += sums[_VALID, j]
+            total += sums[_TOTAL, j] + sums[_VALID, j] * (sums[_ORIGIN, j] - origin)
+    first, last, mean = np.uint64(left), np.uint64(left + width - 2 * margin), total / count
+    for a in range(len(gram)):
+        for b in range(a, len(gram) if a else 1):
+            product = 0.0
             for j in range(first, last):
-                plain += products[a, b, j]
-            gram[a, b] = plain
-    mean = total / count
-    for j in range(first, last):
-        if products[_ONE, _ONE, j]:
-            shift = (columns.origin[j + np.uint64(margin)] - origin) - mean
-            gram[_ONE, _PIXEL] += shift * products[_ONE, _ONE, j]
-            gram[_PIXEL, _PIXEL] += shift * (2 * products[_ONE, _PIXEL, j] + shift * products[_ONE, _ONE, j])
-            for b in range(_PAIRS, terms):
-                gram[_PIXEL, b] += shift * products[_ONE, b, j]
-    for a in range(_PAIRS, terms):  # put back twice the pixel
-        for b in range(a, terms):
-            gram[b, a] = gram[a, b] = (
-                gram[a, b] + 2 * (gram[_PIXEL, a] + gram[_PIXEL, b]) + 4 * gram[_PIXEL, _PIXEL]
-            )
-    for b in range(_PAIRS, terms):
-        gram[b, _PIXEL] = gram[_PIXEL, b] = gram[_PIXEL, b] + 2 * gram[_PIXEL, _PIXEL]
-
-
-@inline
-def _coefficients(gram: np.ndarray, fits: np.ndarray, work: np.ndarray, out: np.ndarray) -> None:
-    """Fit number k uses the pairs ``fits[k]`` to ``fits[k + 1]``, and gives their weights and a variance."""
-    count = gram[_ONE, _ONE]
-    if count <= len(gram):
-        out.fill(np.nan)
-        return
-    for fit in range(len(fits) - 1):
-        first, size = fits[fit], fits[fit + 1] - fits[fit]
-        _solve(gram, _PAIRS + first, size, work)
-        residual = gram[_PIXEL, _PIXEL]
-        for k in range(size):
-            out[first + fit + k] = work[k, size]
-            residual -= work[k, size] * gram[_PIXEL, _PAIRS + first + k]
-        out[first + fit + size] = max(residual, 0.0) / count
-    if len(fits) == 3:
-        with_pixel = with_itself = 0.0
-        for a in range(len(CIRCLE)):
-            with_pixel += CIRCLE[a] * gram[_PIXEL, _PIXEL + a]
-            for b in range(len(CIRCLE)):
-                with_itself += CIRCLE[a] * CIRCLE[b] * gram[_PIXEL + a, _PIXEL + b]
-        out[6] = with_pixel / with_itself if with_itself > 0 else 0.0
-
-
-@inline
-def _solve(gram: np.ndarray, first: int, size: int, work: np.ndarray) -> None:
-    """Regress the pixel on ``size`` pairs by Gauss-Jordan elimination; the weights end in column ``size``."""
-    for a in range(size):
-        for b in range(size):
-            work[a, b] = gram[first + a, first + b]
-        work[a, size] = gram[_PIXEL, first + a]
-        work[a, a] += _RIDGE * (work[a, a] + gram[_PIXEL, _PIXEL])
-    for a in range(size):
-        scale = 1 / work[a, a] if work[a, a] > 0 else 0.0
-        for b in range(a, size + 1):
-            work[a, b] *= scale
-        for other in range(size):
-            factor = work[other, a] if other != a else 0.0
-            for b in range(a, size + 1):
-                work[other, b] -= factor * work[a, b]
+                product += products[a, b, j]
+                if a == _PIXEL and products[_ONE, _ONE, j]:  # from the column's origin to the window's mean
+                    shift = (sums[_ORIGIN, j + np.uint64(margin)] - origin) - mean
+                    own = products[_ONE, b, j]
+                    product += shift * (2 * own + shift * products[_ONE, _ONE, j] if b == _PIXEL else own)
+            gram[a, b] = product

@@ -69,7 +69,7 @@ def of_boxes(
     average: bool = True,
 ) -> np.ndarray:
     """A row for each box (top, left, bottom, right). With int32 ``labels``, box k holds only label k + 1."""
-    grey = quantised(pixels[None], float(range[0]), float(range[1]), levels)[0].T.copy()
+    grey = np.ascontiguousarray(quantised(pixels, float(range[0]), float(range[1]), levels))
     steps = np.atleast_2d(offsets).astype(np.int64)
     out = np.full((len(boxes), len(steps), len(NAMES)), np.nan)
     owners = np.empty((0, 0), np.int32) if labels is None else labels

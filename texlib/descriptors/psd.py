@@ -32,17 +32,14 @@ def psd(segment: int = 16) -> Descriptor:
         tops, down = _segment_starts(out.shape[1], window[0], step[0], shape[0])
         lefts, across = _segment_starts(out.shape[2], window[1], step[1], shape[1])
         taper, bands = _weights(shape)
-        places = np.empty((len(pixels), len(tops), len(lefts), 3), np.int64)
-        places[..., 0], places[..., 1], places[..., 2] = (
-            np.arange(len(pixels))[:, None, None],
-            tops[:, None],
-            lefts,
-        )
-        corners = places.reshape(-1, 3)
+        images, height, width = pixels.shape
+        corners = np.add.outer(np.add.outer(height * np.arange(images), tops) * width, lefts).ravel()
         power = np.empty((len(corners), len(NAMES) + 1))  # the last is the taper's energy over valid pixels
         for part in spans(len(corners), _BATCH // taper.size):
-            spectra = rfft2(_tapered(pixels, corners[part], taper, power[part]))
-            _sum_bands(spectra.reshape(len(spectra), -1), bands, power[part])
+            segments = np.empty((len(corners[part]), taper.size))
+            _taper(pixels.ravel(), corners[part], width, shape, taper, segments, power[part])
+            waves = rfft2(segments.reshape(-1, *shape)).view(np.float64).reshape(len(segments), 1, -1)
+            power[part, :-1] = (np.square(waves, out=waves) @ bands)[:, 0]
         grid = power.reshape(len(pixels), len(tops), len(lefts), -1)
         strips = reduce(np.add, (grid[:, rows] for rows in down))
         pooled = reduce(np.add, (strips[:, :, columns] for columns in across))
@@ -75,46 +72,35 @@ def _weights(shape: Pair) -> tuple[np.ndarray, np.ndarray]:
     ]
     bands = [ring == k for k in range(4)] + [np.mean(np.equal(wedges, k), axis=0) for k in range(4)]
     mirrored = np.where((across == 0) | (across == 0.5), 1, 2)
-    return taper, (np.array(bands) * mirrored * (radius > 0) / taper.size).reshape(len(bands), -1)
+    shares = (np.array(bands) * mirrored * (radius > 0) / taper.size).reshape(len(bands), -1)
+    return taper.ravel(), shares.repeat(2, axis=1).T  # for the real part and the imaginary
 
 
 @summing_kernel
-def _tapered(pixels: np.ndarray, corners: np.ndarray, taper: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Segments less their weighted mean. Missing pixels take that mean."""
-    height, width = taper.shape
-    out, weights = np.empty((len(corners), height * width)), taper.ravel()
+def _taper(
+    pixels: np.ndarray,
+    corners: np.ndarray,
+    stride: int,
+    shape: Pair,
+    taper: np.ndarray,
+    out: np.ndarray,
+    power: np.ndarray,
+) -> None:
+    """Segments of the flat pixels, less their weighted mean and tapered. Missing pixels take that mean."""
+    height, width = shape
     for k in range(len(corners)):
-        image, top, left = corners[k, 0], corners[k, 1], corners[k, 2]
         for row in range(height):
             for j in range(width):
-                out[k, np.uint64(row * width + j)] = pixels[image, top + row, np.uint64(left + j)]
+                out[k, np.uint64(row * width + j)] = pixels[np.uint64(corners[k] + row * stride + j)]
         first = 0
-        while first < weights.size - 1 and np.isnan(out[k, first]):
+        while first < taper.size - 1 and np.isnan(out[k, first]):
             first += 1
-        origin = out[k, first]
-        total = weight = energy = 0.0
-        for i in range(weights.size):
+        origin, total, weight, energy = out[k, first], 0.0, 0.0, 0.0
+        for i in range(taper.size):
             out[k, i] -= origin  # so that a flat segment is exactly zero
-        for i in range(weights.size):
-            valid = not np.isnan(out[k, i])
-            total += out[k, i] * weights[i] if valid else 0.0
-            weight += weights[i] if valid else 0.0
-            energy += weights[i] ** 2 if valid else 0.0
-        mean, power[k, -1] = total / weight, energy
-        for i in range(weights.size):
-            out[k, i] = 0.0 if np.isnan(out[k, i]) else (out[k, i] - mean) * weights[i]
-    return out.reshape(-1, height, width)
-
-
-@summing_kernel
-def _sum_bands(spectra: np.ndarray, bands: np.ndarray, power: np.ndarray) -> None:
-    """power[:, :bands] = |spectra|² @ bands.T"""
-    squares = np.empty(spectra.shape[1])
-    for k in range(len(spectra)):
-        for i in range(len(squares)):
-            squares[i] = spectra[k, i].real ** 2 + spectra[k, i].imag ** 2
-        for band in range(len(bands)):
-            total = 0.0
-            for i in range(len(squares)):
-                total += squares[i] * bands[band, i]
-            power[k, band] = total
+        for i in range(taper.size):
+            share, value = (0.0, 0.0) if np.isnan(out[k, i]) else (taper[i], out[k, i])
+            total, weight, energy = total + value * share, weight + share, energy + share * share
+        mean, power[k, len(NAMES)] = total / weight, energy
+        for i in range(taper.size):
+            out[k, i] = 0.0 if np.isnan(out[k, i]) else (out[k, i] - mean) * taper[i]

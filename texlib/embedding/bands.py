@@ -23,7 +23,7 @@ from .._core.ranges import robust_range, sample_grid, sample_pixels
 from .._core.scale import GreyScale, scales_of
 from .._core.types import Image, Images
 from .gaps import STRAY, mend_gaps, plausible_values
-from .whitening import discriminant_axes, scatter
+from .whitening import discriminant_axes
 
 _SAMPLE = 1 << 16  # pixels that are enough to find each band's range
 _DARKEST = 1 / 255  # of the range: added to RGB, so that the noise of black has no strong hue
@@ -187,7 +187,7 @@ def fit_bands(pictures: Sequence[Picture]) -> Bands:
     lows, highs = np.transpose([robust_range(band) for band in values.T])
     spans = np.where(highs > lows, highs - lows, np.inf)  # a constant band says nothing
     scaled = np.clip((values[np.isfinite(values).all(axis=1)] - lows) / spans, 0, 1)
-    axes = discriminant_axes(scatter(scaled - scaled.mean(axis=0)), np.eye(len(lows)), 3)
+    axes = discriminant_axes(scaled - scaled.mean(axis=0), np.eye(len(lows)), 3)
     axes *= np.where(axes.sum(axis=0) < 0, -1, 1)  # so that the sign does not depend on the solver
     return Bands("bands", lows, spans, np.pad(axes, [(0, 0), (0, 3 - axes.shape[1])]))
 

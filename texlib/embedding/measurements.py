@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._core.binning import combine_bins, equal_frequency_cuts
-from .._core.compute import THREADS, spans, summing_kernel, threaded
+from .._core.compute import THREADS, spans, threaded
 from .._core.counting import count_cells
 from .._core.files.source import Window
 from .._core.smoothing import halved
@@ -117,9 +117,12 @@ class Layout(NamedTuple):
         """float32 (cell rows, cell columns, sums), between grid lines that are even but for the last."""
         half_lines = (rows + 1) // 2, (columns + 1) // 2
         sums = np.zeros((len(rows) - 1, len(columns) - 1, self.parts["tints"].stop + 1), np.float32)
-        count_cells(codes.full, self.full_edges, rows, columns, sums)
+        edges, half_edges = self.full_edges, self.half_edges
+        sums[..., : edges[-1]] = count_cells(codes.full, edges, rows, columns)
         if len(codes.half):
-            count_cells(codes.half, self.full_edges[-1] + self.half_edges, *half_lines, sums)
+            sums[..., edges[-1] : edges[-1] + half_edges[-1]] = count_cells(
+                codes.half, half_edges, *half_lines
+            )
         sums[..., -1 - len(codes.means) :] = _sum_cells(codes.means, *half_lines)
         return sums
 
@@ -179,29 +182,15 @@ def _joint(planes: list[np.ndarray], cuts: Sequence[np.ndarray]) -> np.ndarray:
     return np.where(np.isnan(planes[0] + planes[1]), patterns.MISSING, bins.astype(np.uint8))
 
 
-@summing_kernel
 def _sum_cells(planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Each plane's sum in each cell, over the pixels at which no plane is NaN, and lastly their number."""
-    sums = np.zeros((len(rows) - 1, len(columns) - 1, len(planes) + 1), np.float32)
-    line = np.zeros((len(planes) + 1, planes.shape[2]), np.float32)
-    total = np.empty(planes.shape[2], np.float32)
-    for cell_row in range(len(rows) - 1):
-        line.fill(0)
-        for row in range(rows[cell_row], rows[cell_row + 1]):
-            total.fill(0)
-            for k in range(len(planes)):
-                for i in range(len(total)):
-                    total[i] += planes[k, row, i]
-            for k in range(len(planes)):
-                for i in range(len(total)):
-                    line[k, i] += np.float32(0) if np.isnan(total[i]) else planes[k, row, i]
-            for i in range(len(total)):
-                line[-1, i] += np.float32(0) if np.isnan(total[i]) else np.float32(1)
-        for cell in range(len(columns) - 1):
-            for k in range(len(line)):
-                for i in range(columns[cell], columns[cell + 1]):
-                    sums[cell_row, cell, k] += line[k, i]
-    return sums
+    inside = planes[:, rows[0] : rows[-1], columns[0] : columns[-1]]
+    shape = len(rows) - 1, len(columns) - 1
+    count = math.prod(shape)
+    cells = np.arange(count).reshape(shape).repeat(np.diff(columns), axis=1).repeat(np.diff(rows), axis=0)
+    cells[np.isnan(inside.sum(axis=0))] = count
+    sums = [np.bincount(cells.ravel(), weights, count)[:count] for weights in (*map(np.ravel, inside), None)]
+    return np.stack(sums, axis=-1).reshape(*shape, -1)
 
 
 def halved_vector(layout: Layout, picture: Picture, vector: np.ndarray) -> np.ndarray:

@@ -29,6 +29,11 @@ _TIE = 1e-3  # keeps rounding from breaking a tie between a sample and the centr
 
 _GUTTER = 16  # NaN between rows: the longest step of any blur or circle
 _RUN = 1024  # pixels classified at a time, in the first-level cache
+_ROOT_HALF = 0.5**0.5
+# The planes of work: the image and its blurs, and then these. A blur is (source, spacing, target).
+_SCRATCH, _CONTRAST, _AVERAGE = range(SCALES + 1, SCALES + 4)
+_PYRAMID = np.array([(scale, 1 << scale, scale + 1) for scale in range(SCALES)])
+_AVERAGING = np.array([(_CONTRAST, 2, _AVERAGE), *((_AVERAGE, spacing, _AVERAGE) for spacing in (4, 8, 16))])
 _CHROMA_LEVELS, _CHROMA_KNEE = 9, 0.25  # bins are finer below this chromaticity, where most surfaces lie
 
 
@@ -61,80 +66,48 @@ def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np
 
     There are three planes of codes for each of the first ``scales`` radii. All are wider than the image.
     """
-    codes, contrasts = _measure(np.ascontiguousarray(pixels), scales)
-    contrast, average = contrasts.reshape(2, len(pixels), -1).copy()
-    return codes.reshape(3 * scales, len(pixels), -1), contrast, average
-
-
-@kernel
-def _measure(pixels: np.ndarray, scales: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows are laid end to end with NaN between them, so borders and masks are one case, in flat loops."""
     height, width = pixels.shape
     stride = (width + _GUTTER + 15) // 16 * 16  # whole cache lines
-    margin, size = _margin(stride), height * stride
-    planes = np.empty((SCALES + 4, size + 2 * margin), np.float32)
-    for k in range(len(planes)):
-        for i in range(margin):
-            planes[k, i] = planes[k, margin + size + i] = np.nan
-    blurred, scratch, contrast, average = planes[: SCALES + 1], planes[-3], planes[-2], planes[-1]
+    margin = (_GUTTER + 1) * stride
+    # Rows are laid end to end with NaN around them, so borders and masks are one case, in flat loops.
+    planes = np.empty((SCALES + 4, height * stride + 2 * margin), np.float32)
+    planes[:, :margin] = planes[:, -margin:] = np.nan
+    images = planes[:, margin:-margin].reshape(len(planes), height, stride)
+    images[0, :, width:] = np.nan
+    # The first valid pixel is subtracted, so that float32 keeps the detail of a bright image.
+    origin = pixels.flat[np.isnan(pixels).argmin() if np.isnan(pixels[0, 0]) else 0]
+    np.subtract(pixels, origin, out=images[0, :, :width])
 
-    origin = np.nan
-    for value in pixels.flat:
-        origin = value  # subtracted so that float32 keeps the detail of a bright image
-        if not np.isnan(origin):
-            break
-    for row in range(height):
-        line = blurred[0, margin + row * stride :]
-        for column in range(width, stride):
-            line[column] = np.nan
-        for column in range(width):
-            line[column] = pixels[row, column] - origin
-    for scale in range(SCALES):
-        _blur(blurred[scale], 1 << scale, stride, scratch, blurred[scale + 1])
-
-    two: Any = np.int64(2)  # a bare 2 would compile each kernel again, for that one value
+    _blur(planes, _PYRAMID, stride, margin)
     # The contrast at radius 2, averaged over about 60 pixels, is the unit of all other contrasts.
-    _contrast(blurred[1], two, stride, contrast)
-    _blur(contrast, two, stride, scratch, average)
-    for step in (4, 8, 16):
-        _blur(average, step, stride, scratch, average)
+    _contrast(planes[1], 2, stride, margin, planes[_CONTRAST])
+    _blur(planes, _AVERAGING, stride, margin)
 
-    codes = np.empty((scales, 3, size), np.uint8)
-    for scale in range(scales):
-        _classify(blurred[scale], blurred[SCALES], average, 1 << scale, stride, codes[scale])
-    return codes, planes[-2:, margin : margin + size]
-
-
-@inline
-def _margin(stride: int) -> int:
-    """The NaN before the first row and after the last."""
-    return (_GUTTER + 1) * stride
-
-
-@inline
-def _smooth(source: np.ndarray, step: int, margin: int, out: np.ndarray) -> None:
-    """out = centre + ¼ (before - centre) + ¼ (after - centre), leaving out a term that is NaN."""
-    before, centre, after = source[margin - step :], source[margin:], source[margin + step :]
-    result, zero = out[margin:], np.float32(0)
-    for i in range(len(source) - 2 * margin):
-        a, b = before[i] - centre[i], after[i] - centre[i]
-        result[i] = centre[i] + np.float32(0.25) * (
-            (zero if np.isnan(a) else a) + (zero if np.isnan(b) else b)
-        )
+    codes = np.empty((3 * scales, height * stride), np.uint8)
+    _classify(planes, stride, margin, np.empty(4 * _RUN, np.uint8), codes)
+    return codes.reshape(-1, height, stride), images[_CONTRAST].copy(), images[_AVERAGE].copy()
 
 
 @kernel
-def _blur(source: np.ndarray, step: int, stride: int, scratch: np.ndarray, out: np.ndarray) -> None:
-    """(1, 2, 1) / 4 at a spacing of ``step``, across and down."""
-    _smooth(source, step, _margin(stride), scratch)
-    _smooth(scratch, step * stride, _margin(stride), out)
+def _blur(planes: np.ndarray, blurs: np.ndarray, stride: int, margin: int) -> None:
+    """Across and then down: centre + ¼ (before - centre) + ¼ (after - centre), leaving out a NaN term."""
+    zero = np.float32(0)
+    for k in range(2 * len(blurs)):
+        source, spacing, target = blurs[k // 2, 0], blurs[k // 2, 1], blurs[k // 2, 2]
+        source, step, target = (_SCRATCH, spacing * stride, target) if k % 2 else (source, spacing, _SCRATCH)
+        line, result = planes[source], planes[target]
+        for i in range(np.uint64(margin), np.uint64(len(line) - margin)):
+            a, b = line[i - np.uint64(step)] - line[i], line[i + np.uint64(step)] - line[i]
+            result[i] = line[i] + np.float32(0.25) * (
+                (zero if np.isnan(a) else a) + (zero if np.isnan(b) else b)
+            )
 
 
 @inline
 def _diagonal(plane: np.ndarray, at: int, radius: int, down: int, right: int) -> np.float32:
     """A bilinear sample less the centre. ``down`` and ``right`` are signed steps of one pixel."""
-    whole = int(radius * 0.5**0.5)
-    far = np.float32(radius * 0.5**0.5 - whole)
+    whole = np.int64(radius * _ROOT_HALF)
+    far = np.float32(radius * _ROOT_HALF - whole)
     near = np.float32(1) - far
     centre, corner = plane[np.uint64(at)], at + whole * (down + right)
     sides = (plane[np.uint64(corner + down)] - centre) + (plane[np.uint64(corner + right)] - centre)
@@ -148,18 +121,17 @@ def _circle(plane: np.ndarray, at: int, radius: int, stride: int) -> tuple:
     centre = plane[np.uint64(at)]
     e, w = plane[np.uint64(at + radius)] - centre, plane[np.uint64(at - radius)] - centre
     s, n = plane[np.uint64(at + radius * stride)] - centre, plane[np.uint64(at - radius * stride)] - centre
-    se, nw = _diagonal(plane, at, radius, stride, 1), _diagonal(plane, at, radius, -stride, -1)
-    sw, ne = _diagonal(plane, at, radius, stride, -1), _diagonal(plane, at, radius, -stride, 1)
+    east: Any = np.int64(1)  # a bare 1 would compile `_diagonal` again, for that one value
+    se, nw = _diagonal(plane, at, radius, stride, east), _diagonal(plane, at, radius, -stride, -east)
+    sw, ne = _diagonal(plane, at, radius, stride, -east), _diagonal(plane, at, radius, -stride, east)
     total = ((abs(e) + abs(w)) + (abs(n) + abs(s))) + ((abs(ne) + abs(sw)) + (abs(nw) + abs(se)))
     return (e, ne, n, nw, w, sw, s, se), total * np.float32(0.125)
 
 
 @kernel
-def _contrast(plane: np.ndarray, radius: int, stride: int, out: np.ndarray) -> None:
-    margin = _margin(stride)
-    result = out[margin:]
+def _contrast(plane: np.ndarray, radius: int, stride: int, margin: int, out: np.ndarray) -> None:
     for i in range(len(plane) - 2 * margin):
-        result[i] = _circle(plane, margin + i, radius, stride)[1]
+        out[np.uint64(margin + i)] = _circle(plane, margin + i, radius, stride)[1]
 
 
 @inline
@@ -181,33 +153,33 @@ def _rank(value: np.float32, cuts: tuple, unit: np.float32) -> np.int32:
 
 
 @kernel
-def _classify(
-    plane: np.ndarray, backdrop: np.ndarray, average: np.ndarray, radius: int, stride: int, codes: np.ndarray
-) -> None:
-    """Fill the three planes of `BINS`. Measuring vectorises and looking up does not, so each has its loop."""
-    measured = np.empty((4, _RUN), np.uint8)  # one array, so the compiler knows that its rows do not overlap
-    patterns, strengths, shape_levels, contrast_levels = measured[0], measured[1], measured[2], measured[3]
-    for start in range(0, codes.shape[1], _RUN):
-        first, count = _margin(stride) + start, min(_RUN, codes.shape[1] - start)
-        units, greys, backs = average[first:], plane[first:], backdrop[first:]
-        for i in range(min(count, _RUN)):
-            differences, contrast = _circle(plane, first + i, radius, stride)
-            unit = units[i]
-            level, is_missing = _rank(greys[i] - backs[i], _LEVEL_CUTS, unit), np.isnan(contrast + unit)
-            is_textured, is_strong = (
-                contrast > np.float32(_FLAT) * unit,
-                contrast > np.float32(_STRONG) * unit,
-            )
-            patterns[i] = _pattern(differences, np.float32(-_TIE) * unit)
-            strengths[i] = np.int32(is_textured) + np.int32(is_strong) + 3 * np.int32(is_missing)
-            shape_levels[i] = level if is_textured else np.int32(0)
-            contrast_level = np.int32(_RANKS * _rank(contrast, _CONTRAST_CUTS, unit) + level)
-            contrast_levels[i] = np.int32(MISSING) if is_missing else contrast_level
-        sign_codes, level_codes, shape_codes = codes[0, start:], codes[1, start:], codes[2, start:]
+def _classify(planes: np.ndarray, stride: int, margin: int, measured: np.ndarray, codes: np.ndarray) -> None:
+    """Fill three planes of codes at each scale.
+
+    Measuring vectorises and looking up does not, so each has its loop. ``measured`` is one array, so the
+    compiler knows that its four runs do not overlap.
+    """
+    size, runs = codes.shape[1], -(-codes.shape[1] // _RUN)
+    for job in range(len(codes) // 3 * runs):
+        scale, start = job // runs, job % runs * _RUN
+        plane, count = planes[scale], size - start if size - start < _RUN else _RUN
         for i in range(count):
-            sign_codes[i] = _SIGNS[strengths[i], patterns[i]]
-            shape_codes[i] = _SHAPES[strengths[i], patterns[i]] + shape_levels[i]
-            level_codes[i] = contrast_levels[i]
+            differences, contrast = _circle(plane, margin + start + i, 1 << scale, stride)
+            at = np.uint64(margin + start + i)
+            unit = planes[_AVERAGE, at]
+            level = _rank(plane[at] - planes[SCALES, at], _LEVEL_CUTS, unit)
+            is_textured, is_missing = contrast > np.float32(_FLAT) * unit, np.isnan(contrast + unit)
+            is_strong = contrast > np.float32(_STRONG) * unit
+            contrast_level = np.int32(_RANKS * _rank(contrast, _CONTRAST_CUTS, unit) + level)
+            measured[i] = _pattern(differences, np.float32(-_TIE) * unit)
+            measured[_RUN + i] = np.int32(is_textured) + np.int32(is_strong) + 3 * np.int32(is_missing)
+            measured[2 * _RUN + i] = level if is_textured else np.int32(0)
+            measured[3 * _RUN + i] = np.int32(MISSING) if is_missing else contrast_level
+        for i in range(count):
+            pattern, strength, at = measured[i], measured[_RUN + i], np.uint64(start + i)
+            codes[3 * scale, at] = _SIGNS[strength, pattern]
+            codes[3 * scale + 1, at] = measured[3 * _RUN + i]
+            codes[3 * scale + 2, at] = _SHAPES[strength, pattern] + measured[2 * _RUN + i]
 
 
 @kernel

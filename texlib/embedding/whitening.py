@@ -1,5 +1,6 @@
 """From counts to short unit vectors, by a projection that is learnt without labels."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -47,9 +48,9 @@ def fit(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = _NEIGHBOURS
     # and random directions fill the dimensions that the samples do not span.
     mean = (wholes.sum(axis=0) + wholes.mean()) / (samples + 1)
     prior = np.random.default_rng(0).standard_normal((DIMENSIONS, bins), np.float32)
-    between = _even_scatter(wholes - mean) + _PRIOR * _even_scatter(prior)
+    between = np.vstack([_even(wholes - mean), _even(prior) * _PRIOR**0.5])
     residuals = (quadrants - quadrants.mean(axis=1, keepdims=True)).reshape(-1, bins)
-    within = _even_scatter(residuals) * len(residuals) / (len(residuals) + bins) + _SHRINKAGE * np.eye(bins)
+    within = scatter(_even(residuals)) * len(residuals) / (len(residuals) + bins) + _SHRINKAGE * np.eye(bins)
 
     def solve() -> Projection:
         return Projection(mean, discriminant_axes(between, within, DIMENSIONS))
@@ -62,7 +63,7 @@ def fit(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = _NEIGHBOURS
     spread = np.square(residuals @ rough.axes).reshape(samples, -1).sum(axis=1) / 3
     gaps = wholes[first] - wholes[second]
     gaps = gaps[np.square(gaps @ rough.axes).sum(axis=1) < _SAME * (spread[first] + spread[second])]
-    within += _even_scatter(gaps) * _NEIGHBOUR_WEIGHT * len(gaps) / (len(gaps) + bins)
+    within += scatter(_even(gaps)) * _NEIGHBOUR_WEIGHT * len(gaps) / (len(gaps) + bins)
     return solve()
 
 
@@ -71,15 +72,24 @@ def scatter(rows: np.ndarray) -> np.ndarray:
     return (rows.T @ rows).astype(np.float64)
 
 
-def discriminant_axes(between: np.ndarray, within: np.ndarray, count: int) -> np.ndarray:
-    """Columns v with the largest vᵀ between v, scaled so that vᵀ within v = 1 (Fisher, 1936)."""
-    bins = len(between)
-    axes = linalg.eigh(between, within, subset_by_index=(max(bins - count, 0), bins - 1))[1]
+def discriminant_axes(rows: np.ndarray, within: np.ndarray, count: int) -> np.ndarray:
+    """Columns v along which the rows scatter most, scaled so that vᵀ within v = 1 (Fisher, 1936)."""
+    if count <= len(rows) < len(within):  # the axes are mixtures of the rows, which a smaller matrix gives
+        lower = linalg.cholesky(within, lower=True, check_finite=False)
+        white = linalg.solve_triangular(lower, rows.T, lower=True, check_finite=False)
+        mixtures = white @ linalg.eigh(white.T @ white, subset_by_index=(len(rows) - count, len(rows) - 1))[1]
+        axes = linalg.solve_triangular(lower, unit(mixtures.T).T, "T", lower=True, check_finite=False)
+    else:
+        axes = linalg.eigh(
+            scatter(rows), within, subset_by_index=(max(len(within) - count, 0), len(within) - 1)
+        )[1]
     return np.ascontiguousarray(axes[:, ::-1], np.float32)
 
 
 def whitened_axes(centred: np.ndarray, residuals: np.ndarray, shrinkage: float, count: int) -> np.ndarray:
     """Up to ``count`` principal axes of ``centred`` in the metric (residualsᵀ residuals + shrinkage)⁻¹."""
+    if centred.shape[1] < min(count, len(centred)):  # the same scatter from fewer rows
+        centred = np.asarray(np.linalg.qr(centred, "r"))
     if len(residuals) < residuals.shape[1]:  # Woodbury's identity gives the same from a smaller matrix
         inner = linalg.cho_factor(scatter(residuals.T) + shrinkage * np.eye(len(residuals)))
         solved = (
@@ -101,10 +111,9 @@ def whitened_axes(centred: np.ndarray, residuals: np.ndarray, shrinkage: float, 
     return (solved @ (directions[:, kept] / np.sqrt(variances[kept]))).astype(np.float32)
 
 
-def _even_scatter(rows: np.ndarray) -> np.ndarray:
-    """Scaled to a mean variance of one."""
-    products = scatter(rows)
-    return products * len(products) / max(np.trace(products), 1e-9)
+def _even(rows: np.ndarray) -> np.ndarray:
+    """Scaled so that their scatter has a mean variance of one."""
+    return rows * math.sqrt(rows.shape[1] / max(np.square(rows).sum(dtype=float), 1e-9))
 
 
 def _mutual_neighbours(vectors: np.ndarray, count: int) -> tuple[np.ndarray, ...]:

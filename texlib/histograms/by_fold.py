@@ -31,8 +31,9 @@ def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]])
     """Count between all the folds' cuts at once and then merge bins, unless those outnumber the pixels."""
     counts = [np.zeros((len(images), histogram_size(cuts)), np.int32) for cuts in folds]
     finest = [np.unique(np.concatenate(cuts)) for cuts in zip(*folds, strict=True)]
-    starts = [
-        [np.append(0, f.searchsorted(c) + 1) for f, c in zip(finest, cuts, strict=True)] for cuts in folds
+    ends = [
+        [np.r_[0, f.searchsorted(c) + 1, len(f) + 1] for f, c in zip(finest, cuts, strict=True)]
+        for cuts in folds
     ]
 
     def of_chunk(chunk: Chunk) -> list[np.ndarray]:
@@ -45,7 +46,8 @@ def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]])
         if histogram_size(finest) > chunk.pixels.pixels[0].size:
             return [under(cuts) for cuts in folds]
         fine = under(finest).reshape(-1, *(len(cuts) + 1 for cuts in finest))
-        return [_merged(fine, own) for own in starts]
+        totals = _running_totals(fine)
+        return [_between(totals, own) for own in ends]
 
     def fill(run: slice) -> None:
         for chunk in chunks(load_batch(images, run), axes):
@@ -56,8 +58,17 @@ def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]])
     return counts
 
 
-def _merged(counts: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
-    """Sum the bins between the starts, along every axis but the first."""
-    for axis, own in reversed(list(enumerate(starts, 1))):
-        counts = np.add.reduceat(counts, own, axis, np.int32)
-    return counts.reshape(len(counts), -1)
+def _running_totals(counts: np.ndarray) -> np.ndarray:
+    """The counts below each bin, along every axis but the first: a summed-area table."""
+    totals = np.zeros((len(counts), *(size + 1 for size in counts.shape[1:])), np.int32)
+    totals[:, *[slice(1, None)] * (counts.ndim - 1)] = counts
+    for axis in range(1, counts.ndim):
+        np.cumsum(totals, axis, np.int32, totals)
+    return totals
+
+
+def _between(totals: np.ndarray, ends: list[np.ndarray]) -> np.ndarray:
+    """The counts in the wider bins that have these ends."""
+    for axis, own in enumerate(ends, 1):
+        totals = np.diff(totals.take(own, axis), axis=axis)
+    return totals.reshape(len(totals), -1)

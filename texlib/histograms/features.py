@@ -12,7 +12,6 @@ import numpy as np
 from .._core.arguments import whole_number
 from .._core.binning import combine_bins
 from .._core.compute import BLOCK, spans
-from .._core.counting import leave_out
 from .._core.images import Stack
 from .._core.tiles import tiles
 from ..operators import lookup
@@ -168,7 +167,7 @@ def binned(measured: list[list[Layer]], cuts: Sequence[np.ndarray]) -> tuple[np.
         for (values, _), axis_cuts in zip(layers, cuts, strict=True):
             combine_bins(values, axis_cuts, plane)
         for _, mask in layers:
-            leave_out(plane.ravel(), mask.ravel(), size)
+            np.copyto(plane, size, where=mask)  # a bin beyond the last is not counted
     return codes, np.arange(0, size * len(codes) + 1, size)
 
 

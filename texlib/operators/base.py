@@ -51,11 +51,7 @@ class Operator:
 
         def fill_span(span: slice) -> None:
             around = slice(span.start - before, span.stop + after)
-            extra = (
-                []
-                if thresholds is None
-                else [thresholds[np.arange(span.start, span.stop) // (height * width)]]
-            )
+            extra = [] if thresholds is None else [_for_each_pixel(thresholds, height * width, span)]
             self.compute(pixels[around], width, flat_values[span], *extra)
             flat_mask[span] = False
             if stack.missing is not None:
@@ -63,7 +59,10 @@ class Operator:
                 _mask_missing(stack.missing.ravel()[around], offsets, flat_values[span], flat_mask[span])
 
         threaded(fill_span, spans(pixels.size - after, BLOCK * (1 if values.itemsize == 8 else 4), before))
-        _mask_border(values, mask, top, bottom, left, right)
+        for border in np.s_[:, :top], np.s_[:, height - bottom :]:
+            values[border], mask[border] = 0, True
+        for column in (*range(left), *range(width - right, width)):  # NumPy is slow over many short rows
+            flat_values[column::width], flat_mask[column::width] = 0, True
 
 
 def run(operators: Sequence[Operator], stack: Stack) -> tuple[np.ndarray, np.ndarray]:
@@ -91,16 +90,10 @@ def _mask_missing(missing: np.ndarray, offsets: np.ndarray, values: np.ndarray, 
             values[i] = 0
 
 
-@kernel
-def _mask_border(values: np.ndarray, mask: np.ndarray, top: int, bottom: int, left: int, right: int) -> None:
-    images, height, width = mask.shape
-    for image in range(images):
-        for row in range(height):
-            inside = top <= row < height - bottom
-            for column in range(left if inside else width):
-                values[image, row, column], mask[image, row, column] = 0, True
-            for column in range(width - right, width):
-                values[image, row, column], mask[image, row, column] = 0, True
+def _for_each_pixel(values: np.ndarray, area: int, span: slice) -> np.ndarray:
+    """Each image's value, repeated over its pixels in a span of the flat run."""
+    first, last = span.start // area, (span.stop - 1) // area + 1
+    return values[first:last].repeat(np.diff((area * np.arange(first, last + 1)).clip(span.start, span.stop)))
 
 
 def apply(

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from .._core.arguments import choice, whole_number
-from .._core.compute import BLOCK, fused_kernel, inline, kernel, spans, threaded
+from .._core.compute import BLOCK, fused_kernel, inline, kernel, section, spans, threaded
 from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
 from .._core.types import Image
 from .base import Operator, apply, run
@@ -24,6 +24,13 @@ _RUN = 1024  # pixels taken round the circle together, in the first-level cache
 _TIE = 1e-12  # a sum this much smaller than its terms is zero but for rounding
 _SAME = 1e-15  # rounding may put the mean of a flat image this far above its one value
 _NEAR_TIE = 1e-6  # the same in float32, with a margin: its four roundings come to 2.4e-7 at most
+_CERTAINTY = np.float32(_NEAR_TIE**-2)
+_VARIANCE, _MAGNITUDES, _MEAN_MAGNITUDE, _LOCAL_CENTRE = range(4)  # the first two go round the circle twice
+_SUMMARIES = {
+    "VAR": _VARIANCE, "MAGNITUDE": _MEAN_MAGNITUDE,
+    "CLBP_M": _MAGNITUDES, "CLBP_M_LOCAL": _MAGNITUDES, "CLBP_C_LOCAL": _LOCAL_CENTRE,
+}  # fmt: skip
+PARTS = ("LBP", "CLBP_S", "CLBP_C", *_SUMMARIES)
 
 
 def circular_lbp(
@@ -189,11 +196,12 @@ def circle_operator(
         halo = pixels.size - out.size
 
         def fill(part: slice) -> None:
-            is_narrow = name in ("LBP", "CLBP_S") and pixels.dtype.kind != "f"  # so of 16 bits at most
-            values = pixels[part.start : part.stop + halo].astype(np.float32 if is_narrow else np.float64)
-            raw = np.zeros(part.stop - part.start, np.uint32 if is_pattern else np.float64)
-            (_narrow_signs if is_narrow else PARTS[name])(values, circle, thresholds[part], raw)
-            out[part] = MAPPINGS[mapping](raw, points) if is_pattern else raw
+            values = _values(
+                name, pixels[part.start : part.stop + halo], circle, thresholds[part], len(out[part])
+            )
+            out[part] = (
+                MAPPINGS[mapping](values.astype(np.uint32, copy=False), points) if is_pattern else values
+            )
 
         threaded(fill, spans(out.size, max(BLOCK, 2 * halo)))
 
@@ -239,6 +247,22 @@ def _circle(points: int, radius: float) -> tuple[np.ndarray, np.ndarray]:
     return np.where(sides, outer[:, None], inner[:, None]).astype(np.int64), weights
 
 
+def _values(name: str, pixels: np.ndarray, circle: Circle, thresholds: np.ndarray, count: int) -> np.ndarray:
+    """One of `PARTS`, before any mapping, for a run of ``count`` pixels."""
+    if name == "CLBP_C":
+        return pixels[circle[2] :][:count] >= thresholds - _SAME * np.abs(thresholds)
+    if name not in ("LBP", "CLBP_S"):
+        values, scratch = np.zeros(count), np.empty((2 + len(circle[0]), _RUN))
+        _summarise(pixels.astype(np.float64), circle, _SUMMARIES[name], thresholds, scratch, values)
+        return values
+    codes = np.zeros(count, np.uint32)
+    if pixels.dtype.kind == "f":
+        _signs(pixels.astype(np.float64), circle, codes)
+    else:  # of 16 bits at most
+        _narrow_signs(pixels.astype(np.float32), circle, np.zeros(_RUN, np.uint32), codes)
+    return codes
+
+
 @inline
 def _sample(circle: Circle, point: int, start: int) -> tuple:
     """Where a run's centres and one sample's four pixels begin, and the weights of those."""
@@ -262,7 +286,7 @@ def _difference(pixels: np.ndarray, sample: tuple, i: np.uint64) -> tuple[float,
 
 
 @kernel
-def _signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
+def _signs(pixels: np.ndarray, circle: Circle, out: np.ndarray) -> None:
     """LBP = Σ 2ᵖ [d_p ≥ 0]."""
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
@@ -273,13 +297,11 @@ def _signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -
                 codes[i] |= bit if difference >= -tie else np.uint32(0)
 
 
-@kernel
-def _narrow_signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
+@fused_kernel
+def _narrow_signs(pixels: np.ndarray, circle: Circle, doubts: np.ndarray, out: np.ndarray) -> None:
     """`_signs` of whole numbers in float32, twice as many at a time. Near ties are settled in float64."""
-    doubts = np.empty(_RUN, np.uint32)
     for start in range(0, out.size, _RUN):
         codes = out[start : start + _RUN]
-        doubts.fill(0)
         for point in range(len(circle[0])):
             _rough_signs(pixels, _sample(circle, point, start), np.uint32(1 << point), codes, doubts)
         for i in range(codes.size):
@@ -291,7 +313,7 @@ def _narrow_signs(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.nda
                 doubts[i] ^= bit
 
 
-@fused_kernel
+@section
 def _rough_signs(
     pixels: np.ndarray, sample: tuple, bit: np.uint32, codes: np.ndarray, doubts: np.ndarray
 ) -> None:
@@ -320,82 +342,50 @@ def _rough_signs(
             below = fa * near + fb * side + fc * other + fd * far
             size = near * near + side * side + other * other + far * far
         codes[i] |= bit if below <= 0 else clear
-        doubts[i] |= bit if np.float32(_NEAR_TIE**-2) * below * below < size else clear
+        doubts[i] |= bit if _CERTAINTY * below * below < size else clear
 
 
 @kernel
-def _differences(pixels: np.ndarray, circle: Circle, start: int, count: int) -> tuple[np.ndarray, ...]:
-    """For a run of pixels: d of shape (points, count) with exact zeros, mean d, and mean |d|."""
+def _summarise(
+    pixels: np.ndarray,
+    circle: Circle,
+    summary: int,
+    thresholds: np.ndarray,
+    scratch: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """From the differences d round the circle, with exact zeros at ties, one of:
+
+    VAR          = mean (d - mean d)²
+    MAGNITUDE    = mean |d|
+    CLBP_M       = Σ 2ᵖ [|d_p| ≥ threshold], or ≥ mean |d| without thresholds
+    CLBP_C_LOCAL = [mean d ≤ 0]
+    """
     points = len(circle[0])
-    differences, mean, magnitude = np.empty((points, count)), np.zeros(count), np.zeros(count)
-    for point in range(points):
-        sample, row = _sample(circle, point, start), differences[point]
-        for i in range(count):
-            difference, tie = _difference(pixels, sample, np.uint64(i))
-            row[i] = difference if abs(difference) > tie else 0.0
-        for i in range(count):
-            mean[i] += row[i]
-            magnitude[i] += abs(row[i])
-    for i in range(count):
-        mean[i] /= points
-        magnitude[i] /= points
-    return differences, mean, magnitude
-
-
-@kernel
-def _magnitudes(pixels: np.ndarray, circle: Circle, thresholds: np.ndarray, out: np.ndarray) -> None:
-    """CLBP_M = Σ 2ᵖ [|d_p| ≥ threshold], or ≥ mean |d| without thresholds."""
-    for start in range(0, out.size, _RUN):
-        codes = out[start : start + _RUN]
-        differences, _, limit = _differences(pixels, circle, start, codes.size)
-        if thresholds.size:
-            limit = thresholds[start:]
-        for point in range(len(differences)):
-            bit = np.uint32(1 << point)
-            for i in range(codes.size):
-                codes[i] |= bit if abs(differences[point, i]) >= limit[i] * (1 - _TIE) else np.uint32(0)
-
-
-@kernel
-def _variance(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
-    """VAR = mean (d - mean d)²."""
+    mean, magnitude = scratch[points], scratch[points + 1]
     for start in range(0, out.size, _RUN):
         result = out[start : start + _RUN]
-        differences, mean, _magnitude = _differences(pixels, circle, start, result.size)
-        for point in range(len(differences)):
+        for point in range(points):
+            sample = _sample(circle, point, start)
             for i in range(result.size):
-                result[i] += (differences[point, i] - mean[i]) ** 2 * (1 / len(differences))
-
-
-@kernel
-def _mean_magnitude(pixels: np.ndarray, circle: Circle, _: np.ndarray, out: np.ndarray) -> None:
-    """MAGNITUDE = mean |d|."""
-    for start in range(0, out.size, _RUN):
-        result = out[start : start + _RUN]
-        magnitude = _differences(pixels, circle, start, result.size)[2]
+                d, tie = _difference(pixels, sample, np.uint64(i))
+                scratch[point, i] = d = d if abs(d) > tie else 0.0
+                mean[i] = (mean[i] if point else 0.0) + d
+                magnitude[i] = (magnitude[i] if point else 0.0) + abs(d)
         for i in range(result.size):
-            result[i] = magnitude[i]
-
-
-@kernel
-def _centre(pixels: np.ndarray, circle: Circle, thresholds: np.ndarray, out: np.ndarray) -> None:
-    """CLBP_C = [centre ≥ threshold], or ≥ the samples' mean without thresholds."""
-    for start in range(0, out.size, _RUN):
-        result, centres = out[start : start + _RUN], pixels[start + circle[2] :]
-        if thresholds.size == 0:
-            _, mean, magnitude = _differences(pixels, circle, start, result.size)
-            for i in range(result.size):
+            mean[i] /= points
+            magnitude[i] /= points
+            if summary == _MEAN_MAGNITUDE:
+                result[i] = magnitude[i]
+            elif summary == _LOCAL_CENTRE:
                 result[i] = mean[i] <= _TIE * magnitude[i]
-        else:
+        limits = thresholds[start:] if thresholds.size else magnitude
+        for point in range(points if summary <= _MAGNITUDES else 0):
             for i in range(result.size):
-                result[i] = centres[i] >= thresholds[start + i] - _SAME * abs(thresholds[start + i])
-
-
-PARTS: dict[str, Callable[[np.ndarray, Circle, np.ndarray, np.ndarray], None]] = {
-    "LBP": _signs, "VAR": _variance,
-    "CLBP_S": _signs, "CLBP_M": _magnitudes, "CLBP_C": _centre, "MAGNITUDE": _mean_magnitude,
-    "CLBP_M_LOCAL": _magnitudes, "CLBP_C_LOCAL": _centre,
-}  # fmt: skip
+                d = scratch[point, i]
+                square = (d - mean[i]) * (d - mean[i]) * (1 / points)
+                bit = np.float64(1 << point) if abs(d) >= limits[i] * (1 - _TIE) else 0.0
+                result[i] += square if summary == _VARIANCE else bit
 
 
 # The mappings use arithmetic, since a table for 32 points would fill memory.
@@ -443,15 +433,18 @@ def _u2(codes: np.ndarray, points: int) -> np.ndarray:
     return codes
 
 
-@kernel
 def _ri(codes: np.ndarray, points: int) -> np.ndarray:
     """The smallest of a code's rotations."""
-    turned = codes.copy()
-    for _ in range(points - 1):
-        for i in range(codes.size):
-            turned[i] = _turned(turned[i], points)
-            codes[i] = min(codes[i], turned[i])
+    _keep_least_turn(codes.copy(), points, codes)
     return codes
+
+
+@kernel
+def _keep_least_turn(turned: np.ndarray, points: int, least: np.ndarray) -> None:
+    for _ in range(points - 1):
+        for i in range(least.size):
+            turned[i] = code = _turned(turned[i], points)
+            least[i] = code if code < least[i] else least[i]
 
 
 # Each overwrites its uint32 codes.

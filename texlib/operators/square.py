@@ -1,6 +1,7 @@
 """The 3×3 operators of Ojala, Pietikäinen and Harwood (1996). `measure` lists the formulas."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from numba import types
@@ -10,7 +11,7 @@ from numpy.typing import DTypeLike
 from .._core.compute import inline, kernel
 from .base import Compute, Operator
 
-L3, E3, S3 = (1, 2, 1), (-1, 0, 1), (-1, 2, -1)
+L3, E3, S3 = map(tuple, np.array([(1, 2, 1), (-1, 0, 1), (-1, 2, -1)], np.int16))
 _TAN_PI_8 = 0.41421356237309503  # tan(π/8)
 _RUN = 1024  # pixels whose ranks are held at once, in the first-level cache
 # A Chebyshev fit of arctan(t) / t in t², for |t| up to tan(π/8); highest power first.
@@ -65,8 +66,8 @@ def _contrast(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
         darker = np.int32(0)
         for k in range(9):  # the centre itself adds nothing
             difference = _signed(_signed(window[k]) - centre)
-            above = _signed(above + max(difference, zero))
-            below = _signed(below + min(difference, zero))
+            above = _signed(above + (difference if difference > zero else zero))
+            below = _signed(below + (difference if difference < zero else zero))
             darker = np.int32(darker + (difference < zero))
         low, high = np.float64(darker), 8.0 - darker
         # One division, so equal fractions give equal floats and fall in one bin.
@@ -85,13 +86,10 @@ def _laws(window: tuple, down: tuple, across: tuple) -> float:
     return _weigh(down, _weigh(across, nw, n, ne), _weigh(across, w, c, e), _weigh(across, sw, s, se))
 
 
-def _laws_kernel(down: tuple, across: tuple) -> Compute:
-    @kernel
-    def laws(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-        for i in range(out.size):
-            out[i] = _laws(_window(pixels, width, i), down, across)
-
-    return laws
+@kernel
+def _laws_measure(down: tuple, across: tuple, pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    for i in range(out.size):
+        out[i] = _laws(_window(pixels, width, i), down, across)
 
 
 @kernel
@@ -106,7 +104,8 @@ def _gradient_magnitude(pixels: np.ndarray, width: int, out: np.ndarray) -> None
 @inline
 def _arctan2(y: float, x: float) -> float:
     """To full precision, from arithmetic that vectorises. Equal directions give equal floats."""
-    small, large = min(abs(x), abs(y)), max(abs(x), abs(y))
+    is_steep = abs(y) > abs(x)
+    small, large = (abs(x), abs(y)) if is_steep else (abs(y), abs(x))
     # Turn by a multiple of π/4 to within π/8 of zero, where a short polynomial serves.
     turned = small > _TAN_PI_8 * large
     t = (small - large if turned else small) / (small + large if turned else large if large else 1.0)
@@ -114,7 +113,7 @@ def _arctan2(y: float, x: float) -> float:
     for coefficient in _ARCTAN:
         series = series * (t * t) + coefficient
     angle = t * series + (np.pi / 4 if turned else 0.0)
-    angle = np.pi / 2 - angle if abs(y) > abs(x) else angle
+    angle = np.pi / 2 - angle if is_steep else angle
     angle = np.pi - angle if x < 0 else angle
     return -angle if y < 0 else angle
 
@@ -127,31 +126,22 @@ def _gradient_direction(pixels: np.ndarray, width: int, out: np.ndarray) -> None
         out[i] = _arctan2(np.float64(_laws(window, E3, L3)), np.float64(_laws(window, L3, E3)))
 
 
-@inline
-def _covariance_and_variance(window: tuple) -> tuple:
-    """Of the four opposite pairs. Sums are grouped so that a quarter turn rounds the same way."""
-    nw, n, ne, w = np.float64(window[0]), np.float64(window[1]), np.float64(window[2]), np.float64(window[3])
-    se, s, sw, e = np.float64(window[8]), np.float64(window[7]), np.float64(window[6]), np.float64(window[5])
-    mean = (((nw + se) + (ne + sw)) + ((n + s) + (w + e))) / 8
-    nw, n, ne, w = nw - mean, n - mean, ne - mean, w - mean
-    se, s, sw, e = se - mean, s - mean, sw - mean, e - mean
-    corners, sides = (nw * nw + se * se) + (ne * ne + sw * sw), (n * n + s * s) + (w * w + e * e)
-    return ((nw * se + ne * sw) + (n * s + w * e)) / 4, (corners + sides) / 8
-
-
 @kernel
-def _scov(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    """SCOV = ¼ Σ (g - μ)(g' - μ)."""
+def _covariance(is_relative: bool, pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """SCOV = ¼ Σ (g - μ)(g' - μ) over the four opposite pairs, or SAC = SCOV / the variance of the eight."""
     for i in range(out.size):
-        out[i] = _covariance_and_variance(_window(pixels, width, i))[0]
-
-
-@kernel
-def _sac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    """SAC = SCOV / the variance of the eight neighbours."""
-    for i in range(out.size):
-        covariance, variance = _covariance_and_variance(_window(pixels, width, i))
-        out[i] = covariance / variance if variance > 0 else 0.0
+        nw, n, ne, w, _, e, sw, s, se = _window(pixels, width, i)
+        # Sums are grouped so that a quarter turn rounds the same way.
+        corners = (np.float64(nw) + se) + (np.float64(ne) + sw)
+        mean = (corners + ((np.float64(n) + s) + (np.float64(w) + e))) / 8
+        a, b, c, d = nw - mean, ne - mean, n - mean, w - mean
+        far_a, far_b, far_c, far_d = se - mean, sw - mean, s - mean, e - mean
+        covariance = ((a * far_a + b * far_b) + (c * far_c + d * far_d)) / 4
+        if is_relative:
+            corners = (a * a + far_a * far_a) + (b * b + far_b * far_b)
+            variance = (corners + ((c * c + far_c * far_c) + (d * d + far_d * far_d))) / 8
+            covariance = covariance / variance if variance > 0 else 0.0
+        out[i] = covariance
 
 
 @inline
@@ -171,27 +161,32 @@ def _rank(pixel: float, window: tuple) -> np.int8:
     )  # fmt: skip
 
 
-@kernel
 def _srac(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    _correlate_ranks(pixels, width, np.empty((9, _RUN), np.int8), out)  # bytes, to compare many at a time
+
+
+@kernel
+def _correlate_ranks(pixels: np.ndarray, width: int, ranks: np.ndarray, out: np.ndarray) -> None:
     """SRAC = 1 - (Σ (r - r')² + T) / 60 = (2 Σ R R' + R_centre²) / 240, where R = 2 (r - 5)."""
-    ranks = np.empty((9, _RUN), np.int8)  # stored as bytes, so that 64 are compared at a time
     for start in range(0, out.size, _RUN):
-        run, result = pixels[start:], out[start : start + _RUN]
+        count = out.size - start if out.size - start < _RUN else _RUN
         for k in range(9):
-            ranked = run[k // 3 * width + k % 3 :]
-            for i in range(result.size):
-                ranks[k, i] = _rank(ranked[i], _window(run, width, i))
+            ranked = start + k // 3 * width + k % 3
+            for i in range(count):
+                ranks[k, i] = _rank(pixels[np.uint64(ranked + i)], _window(pixels, width, start + i))
         # The tie term is 60 - Σ (r - 5)², which leaves only products of opposite ranks in the formula.
-        for i in range(result.size):
+        for i in range(count):
             corners = ranks[0, i] * ranks[8, i] + ranks[2, i] * ranks[6, i]
             sides = ranks[1, i] * ranks[7, i] + ranks[3, i] * ranks[5, i]
-            result[i] = np.int16(2 * (corners + sides) + ranks[4, i] * ranks[4, i]) / 240
+            out[np.uint64(start + i)] = np.int16(2 * (corners + sides) + ranks[4, i] * ranks[4, i]) / 240
 
 
 @kernel
 def _absolute_difference(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
     for i in range(out.size):
-        out[i] = _signed(max(first[i], second[i])) - _signed(min(first[i], second[i]))
+        a, b = first[i], second[i]
+        larger, smaller = (a, b) if a > b else (b, a)
+        out[i] = _signed(larger) - _signed(smaller)
 
 
 def _difference(row: int, column: int) -> Operator:
@@ -228,12 +223,12 @@ MEASURES: dict[str, tuple[Operator, ...]] = {
     "DIFFY": _DIFFERENCES[1:2],
     "DIFF2": _DIFFERENCES[:2],
     "DIFF4": _DIFFERENCES,
-    "L3E3": _square(_laws_kernel(L3, E3), dtype=_laws_dtype),
-    "E3L3": _square(_laws_kernel(E3, L3), dtype=_laws_dtype),
-    "L3S3": _square(_laws_kernel(L3, S3), dtype=_laws_dtype),
-    "S3L3": _square(_laws_kernel(S3, L3), dtype=_laws_dtype),
-    "SCOV": _square(_scov),
-    "SAC": _square(_sac, ignores_gain=True),
+    "L3E3": _square(partial(_laws_measure, L3, E3), dtype=_laws_dtype),
+    "E3L3": _square(partial(_laws_measure, E3, L3), dtype=_laws_dtype),
+    "L3S3": _square(partial(_laws_measure, L3, S3), dtype=_laws_dtype),
+    "S3L3": _square(partial(_laws_measure, S3, L3), dtype=_laws_dtype),
+    "SCOV": _square(partial(_covariance, False)),
+    "SAC": _square(partial(_covariance, True), ignores_gain=True),
     "SRAC": _square(_srac, ignores_gain=True),
     "GMAG": _square(_gradient_magnitude),
     "GDIR": _square(_gradient_direction, ignores_gain=True),
