@@ -4,88 +4,30 @@ It needs the data sets and ``pip install torch transformers``, and downloads Res
 Hugging Face hub. It writes texlib/experiments/networks.csv, which the notebooks read, and docs/networks.md.
 """
 
+import os
 import warnings
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
+import avx2  # noqa: F401
 import numpy as np
 import pandas as pd
 import torch
+from pretrained import coreset, dino, patchcore, patches, resnet, whitened
 from report import machine, markdown
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from timing import best
-from torch.nn import functional
-from transformers import AutoModel
 
 import texlib
-from texlib.embedding.whitening import discriminant_axes, scatter, unit
 from texlib.experiments import accuracy, inspection, sources
 
 ROOT = Path(__file__).parents[1]
-RESNET, DINO = (
-    AutoModel.from_pretrained(name).eval() for name in ("microsoft/resnet-50", "facebook/dinov2-small")
-)
-MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]  # ImageNet's
-CORESET, FEW, FEW_SPLITS = 3000, 5, 5
-
-
-def tensor(image):
-    return (torch.tensor(np.asarray(image, np.float32) / 255)[None, None] - MEAN) / DEVIATION
-
-
-def resnet(image):
-    """For the whole image and then its quadrants: the root of each stage's mean, at unit length, joined."""
-    stages = RESNET(tensor(image), output_hidden_states=True).hidden_states[1:]
-    pooled = [
-        torch.cat([functional.adaptive_avg_pool2d(s, n)[0].flatten(1) for n in (1, 2)], 1) for s in stages
-    ]
-    return unit(torch.cat([functional.normalize(each.sqrt(), dim=0) for each in pooled]).T.numpy())
-
-
-def dino(image):
-    """The class token and the mean token, with the image at about its own size."""
-    size = [round(side / 14) * 14 for side in image.shape]
-    tokens = DINO(functional.interpolate(tensor(image), size, mode="bicubic")).last_hidden_state[0]
-    return unit(torch.cat([tokens[0], tokens[1:].mean(dim=0)]).numpy())
-
-
-def whitened(vectors):
-    """The embedding's own trick, given to the network: discount what differs between quadrants."""
-    centred, noise = (
-        vectors[:, 0] - vectors[:, 0].mean(axis=0),
-        vectors[:, 1:] - vectors[:, 1:].mean(1, keepdims=True),
-    )
-    basis = np.linalg.svd(centred, full_matrices=False)[2][:768].T
-    within = scatter(noise.reshape(-1, len(basis)) @ basis)
-    within += 0.2 * np.trace(within) / len(within) * np.eye(len(within))
-    return unit(centred @ basis @ discriminant_axes(centred @ basis, within, 96))
-
-
-def patches(image):
-    """PatchCore's (Roth and others, 2022): stages two and three, averaged over 3×3, as 1,024 numbers."""
-    second = RESNET.encoder.stages[1](RESNET.encoder.stages[0](RESNET.embedder(tensor(image))))
-    stages = [functional.avg_pool2d(stage, 3, 1, 1) for stage in (second, RESNET.encoder.stages[2](second))]
-    joined = torch.cat(
-        [functional.interpolate(stage, second.shape[2:], mode="bilinear") for stage in stages], 1
-    )
-    return functional.adaptive_avg_pool1d(joined[0].flatten(1).T, 1024)
-
-
-def coreset(points):
-    """Take the farthest point again and again, judged in a random projection."""
-    small = points @ torch.randn(points.shape[1], 128, generator=torch.Generator().manual_seed(0))
-    lengths, chosen, gaps = small.square().sum(dim=1), [0], torch.full((len(points),), torch.inf)
-    for _ in range(CORESET - 1):
-        gaps = torch.minimum(gaps, lengths - 2 * small.mv(small[chosen[-1]]) + lengths[chosen[-1]])
-        chosen.append(int(gaps.argmax()))
-    return points[chosen]
-
-
-def patchcore(image, bank):
-    return float(torch.cdist(patches(image), bank).amin(dim=1).max())
+RIDGES = np.logspace(-1, 5, 13)  # the networks choose among these on their training images
+DATA = Path(os.environ.get("TEXLIB_DATA", "data"))
 
 
 def seen(images):
@@ -137,39 +79,70 @@ def classification():
         ).items():
             yield "KTH-TIPS", part, method, accuracy.split_trials(vectors, labels).right.mean(), times[method]
         if part != "whole":
-            yield from few_examples(part, arrays, labels, networks, times, example)
+            splits = few_examples(labels, 5, 5)
+            for row in classifiers(arrays, labels, networks, splits, example):
+                yield "KTH-TIPS, five examples", part, *row
 
 
-def few_examples(part, arrays, labels, networks, times, example):
-    rng, right = np.random.default_rng(0), {name: [] for name in ["texlib", *networks]}
-    for _ in range(FEW_SPLITS):
-        train = np.concatenate(
-            [rng.permutation(np.flatnonzero(labels == k))[:FEW] for k in np.unique(labels)]
-        )
+def few_examples(labels, count, splits):
+    """The places of ``count`` images of each class, drawn anew for each split."""
+    rng, classes = np.random.default_rng(0), [np.flatnonzero(labels == k) for k in np.unique(labels)]
+    return [np.concatenate([rng.permutation(own)[:count] for own in classes]) for _ in range(splits)]
+
+
+def classifiers(arrays, labels, networks, trainings, example):
+    """Each method, its mean score on the images outside each training set, and its time."""
+    right = {name: [] for name in ["texlib", *networks]}
+    for train in trainings:
         test = np.setdiff1d(np.arange(len(labels)), train)
         model = texlib.TextureClassifier().fit([arrays[k] for k in train], labels[train])
         right["texlib"].append(model.score([arrays[k] for k in test], labels[test]))
         for name, vectors in networks.items():
-            ridge = make_pipeline(StandardScaler(), RidgeClassifier()).fit(vectors[train], labels[train])
+            ridge = make_pipeline(StandardScaler(), RidgeClassifierCV(RIDGES)).fit(
+                vectors[train], labels[train]
+            )
             right[name].append(ridge.score(vectors[test], labels[test]))
-    times = times | {"texlib": 1000 * best(partial(model.predict, [example]), 1)}
-    for method, scores in right.items():
-        yield "KTH-TIPS, five examples", part, method, 100 * np.mean(scores), times[method]
+    times = milliseconds(model.predict, example)
+    return [(method, 100 * np.mean(scores), times[method]) for method, scores in right.items()]
+
+
+def other_images():
+    """Sets that texlib does not fetch, each if it is there. Without a count, a set has its own split."""
+    for name, count in {"steel": 5, "outex-colour": 3, "colon": None}.items():
+        if paths := sorted(path for path in (DATA / name).rglob("*") if path.is_file()):
+            arrays = [texlib.read_image(path, color=True) for path in paths]
+            labels = np.array([path.parent.name for path in paths])
+            by_resnet, by_dino = stacked(seen(dict(enumerate(arrays))), range(len(arrays)))
+            own = np.flatnonzero([path.parents[1].name == "train" for path in paths])
+            splits = few_examples(labels, count, 10) if count else [own]
+            networks = {"ResNet-50": by_resnet[:, 0], "DINOv2-S": by_dino}
+            for row in classifiers(arrays, labels, networks, splits, arrays[0]):
+                yield "Other images", name, *row
+
+
+def surfaces():
+    """The name of each, its good images to fit on, the images to test, and which of those are defective."""
+    for name, fabric in inspection.by_fabric(inspection.fabrics()).items():
+        yield "AITEX", name, fabric.train, *fabric.tests()
+    paths = sorted(path for path in (DATA / "magnetic-tile").glob("*/*") if path.parent.name != "masks")
+    good, bad = (
+        [texlib.read_image(path) for path in paths if (path.parent.name == "good") == is_good]
+        for is_good in (True, False)
+    )
+    if good:
+        is_defective = [False] * len(good[150:]) + [True] * len(bad)
+        yield "Magnetic tiles", "magnetic-tile", good[:150], good[150:] + bad, is_defective
 
 
 def defects():
-    for name, fabric in inspection.by_fabric(inspection.fabrics()).items():
-        tests, is_defective = fabric.tests()
-        detector, bank = (
-            texlib.DefectDetector().fit(fabric.train),
-            coreset(torch.cat([*map(patches, fabric.train)])),
-        )
+    for task, name, train, tests, is_defective in surfaces():
+        detector, bank = texlib.DefectDetector().fit(train), coreset(torch.cat([*map(patches, train)]))
         for method, score in {
             "texlib": lambda image, detector=detector: -detector.score_samples([image])[0],
             "PatchCore": partial(patchcore, bank=bank),
         }.items():
             area = 100 * roc_auc_score(is_defective, [*map(score, tests)])
-            yield "AITEX", name, method, area, 1000 * best(partial(score, tests[0]), 0.5)
+            yield task, name, method, area, 1000 * best(partial(score, tests[0]), 0.5)
 
 
 def section(rows):
@@ -185,10 +158,13 @@ if __name__ == "__main__":
     for images in sources.brodatz(), sources.kth_tips(), inspection.fabrics():
         assert images.comparable, f"the data sets are needed: {images}"
     with torch.inference_mode(), warnings.catch_warnings(action="ignore", category=UserWarning):
-        rows = [*retrieval(), *classification(), *defects()]
+        rows = [*retrieval(), *classification(), *other_images(), *defects()]
     results = pd.DataFrame(rows, columns=["task", "part", "method", "score", "milliseconds"])
     texlib.write_csv(results, ROOT / "texlib" / "experiments" / "networks.csv", digits=3)
     page = (ROOT / "benchmarks" / "networks.md").read_text("utf-8")
-    tables = [section(rows) for _, rows in results.groupby("task", sort=False)]
-    text = page.format(*tables, machine=machine("torch", "transformers"))
+    tables = {task: section(rows) for task, rows in results.groupby("task")}
+    text = page.format(
+        tables=defaultdict(lambda: "These images were not there.", tables),
+        machine=machine("torch", "transformers"),
+    )
     (ROOT / "docs" / "networks.md").write_text(text, "utf-8")

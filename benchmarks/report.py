@@ -5,6 +5,7 @@ import re
 from importlib.metadata import distributions
 from pathlib import Path
 
+import avx2
 import pandas as pd
 from llvmlite import binding
 
@@ -39,9 +40,8 @@ def markdown(table):
 
 
 def machine(*packages):
-    info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
-    name = re.search(r"model name\s*: (.*)", info)
-    vectors = " with AVX-512" if "avx512" in info else " with AVX2 and no AVX-512" if "avx2" in info else ""
+    name = re.search(r"model name\s*: (.*)", avx2.CPU_INFO)
+    vectors = " with AVX2" * ("avx2" in avx2.CPU_INFO) + ", its AVX-512 switched off" * avx2.IS_HELD
     processor = f"{name[1] if name else platform.processor()} ({binding.get_host_cpu_name()}){vectors}"
     installed = {each.name.replace("_", "-"): each.version for each in distributions()}
     versions = ", ".join(f"{name} {installed[name]}" for name in packages if name in installed)
