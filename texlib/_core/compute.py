@@ -83,7 +83,7 @@ inline: Any = numba.njit(  # type: ignore[call-overload]
     forceinline=True, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
-# A step of one kernel, with loops of its own. It is pasted in, so that those loops are compiled only once.
+# Pasted into its caller before compiling. That beats `inline` if it is tiny, or is called only once.
 section: Any = numba.njit(inline="always")
 
 

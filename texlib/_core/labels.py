@@ -33,8 +33,9 @@ def dealt(labels: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
 
 
 def balanced_error(predicted: np.ndarray, truth: np.ndarray) -> float:
-    """The mean over classes of the share that is wrong."""
-    return float(pd.Series(predicted != truth).groupby(truth).mean().mean())
+    """The mean over the classes present of the share that is wrong. Classes are numbered from 0."""
+    sizes = np.bincount(truth)
+    return float(np.mean(np.bincount(truth, predicted != truth)[sizes > 0] / sizes[sizes > 0]))
 
 
 def as_labels(labels: Image, shape: tuple[int, ...], name: str) -> np.ndarray:

@@ -24,10 +24,9 @@ _ALIKE = 0.4
 def fingerprint(stack: Stack) -> np.ndarray:
     """float32 of shape (`SIDE`, `SIDE`), of a stack's one image."""
     grey = stack.floats(0)
-    grey -= np.nanmedian(grey[:: 1 + len(grey) // SIDE]) if stack.missing is None else np.nanmedian(grey)
-    thumbnail = Pillow.fromarray(np.nan_to_num(grey).astype(np.float32)).resize(
-        (SIDE, SIDE), Pillow.Resampling.BILINEAR
-    )
+    grey -= np.median(grey[:: 1 + len(grey) // SIDE]) if stack.missing is None else np.nanmedian(grey)
+    grey[np.isnan(grey)] = 0
+    thumbnail = Pillow.fromarray(grey.astype(np.float32)).resize((SIDE, SIDE), Pillow.Resampling.BILINEAR)
     ranks = stats.rankdata(thumbnail).reshape(SIDE, SIDE)
     coefficients = fft.dctn(ranks - ranks.mean(), norm="ortho").astype(np.float32)
     kept = max(min(grey.shape) // 2, SIDE // 2)  # resaving destroys the finest detail of a small image

@@ -15,12 +15,12 @@ IEEE Trans. Systems, Man, and Cybernetics 3(6), 1973.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.arguments import whole_number
-from .._core.compute import inline, kernel
+from .._core.compute import inline, kernel, section
 from .._core.types import Pair
 from .base import Descriptor
 
@@ -29,6 +29,7 @@ OFFSETS = ((0, 1), (-1, 1), (-1, 0), (-1, -1))
 MAX_LEVELS = 4096
 _FIXED_POINT_BITS = 57  # of an int64's 63, which leaves room for the factor log₂ c
 _CELLS_A_PAIR = 8  # clearing this many cells costs about as much as removing one pair
+_signed: Any = np.int64  # which is what `int` means in a kernel
 
 
 class Tables(NamedTuple):
@@ -218,12 +219,7 @@ def _tally(
     return CellTotals(squares, information), PairTotals(n, unequal, contrast, closeness, level, level_squares)
 
 
-@inline
-def _signed(value: int) -> int:
-    return np.int64(value)  # type: ignore[return-value]  # numba's int is this
-
-
-@inline
+@section
 def _since(now: PairTotals, before: np.ndarray, column: int) -> PairTotals:
     """The totals of the pairs from this column on."""
     return PairTotals(
@@ -236,7 +232,7 @@ def _since(now: PairTotals, before: np.ndarray, column: int) -> PairTotals:
     )
 
 
-@inline
+@section
 def _features(in_cells: CellTotals, in_pairs: PairTotals, tables: Tables) -> tuple[float, ...]:
     """The five formulas at the top of this file."""
     n = in_pairs.n

@@ -47,14 +47,14 @@ def gmrf(model: str = "sar") -> Descriptor:
 
     def compute(pixels: np.ndarray, window: Pair, step: Pair, out: np.ndarray) -> None:
         images, height, width = pixels.shape
-        _, rows, columns, _ = out.shape
-        gram = np.zeros((_PAIRS + len(offsets), _PAIRS + len(offsets), images, rows, columns))
+        columns, parts = out.shape[2], []
         for group in spans(images, _ROW // width):
             wide = pixels[group].transpose(1, 0, 2).reshape(height, -1)
             lefts = np.add.outer(np.arange(0, wide.shape[1], width), step[1] * np.arange(columns)).ravel()
             part = _grams(wide, window, step[0], lefts, offsets)
-            gram[:, :, group] = part.reshape(*part.shape[:3], -1, columns).swapaxes(2, 3)
-        out[:] = np.stack(_features(gram, is_sar), axis=-1)
+            parts.append(part.reshape(*part.shape[:3], -1, columns).swapaxes(2, 3))
+        gram = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
+        np.stack(_features(gram, is_sar), axis=-1, out=out)
         out[gram[_ONE, _ONE] <= len(gram)] = np.nan
 
     return Descriptor(names, compute, (side, side))
@@ -130,20 +130,20 @@ def _sum_products(
 ) -> None:
     """Products are summed down each column of a row of windows, and then across each window."""
     for row in range(gram.shape[2]):
-        band = pixels[row * step : row * step + window[0]]
-        _column_sums(band, sums)
-        _column_products(band, sums, offsets, margin, row_terms, products)
+        top, bottom = row * step, row * step + window[0]
+        _column_sums(pixels, top, bottom, sums)
+        _column_products(pixels, top + margin, bottom - margin, sums, offsets, margin, row_terms, products)
         for column in range(len(lefts)):
-            _centred_gram(sums, products, lefts[column], window[1], margin, gram[:, :, row, column])
+            _centred_gram(sums, products, lefts[column], window[1], margin, gram, row, column)
 
 
 @section
-def _column_sums(band: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(band)):
-        for j in range(band.shape[1]):
-            value = band[row, j]
+def _column_sums(pixels: np.ndarray, top: int, bottom: int, sums: np.ndarray) -> None:
+    for row in range(top, bottom):
+        for j in range(pixels.shape[1]):
+            value = pixels[row, j]
             origin, valid, total = (
-                (sums[_ORIGIN, j], sums[_VALID, j], sums[_TOTAL, j]) if row else (value, 0.0, 0.0)
+                (sums[_ORIGIN, j], sums[_VALID, j], sums[_TOTAL, j]) if row > top else (value, 0.0, 0.0)
             )
             sums[_ORIGIN, j] = origin = value if np.isnan(origin) else origin
             sums[_VALID, j] = valid + (0.0 if np.isnan(value) else 1.0)
@@ -152,7 +152,9 @@ def _column_sums(band: np.ndarray, sums: np.ndarray) -> None:
 
 @section
 def _column_products(
-    band: np.ndarray,
+    pixels: np.ndarray,
+    top: int,
+    bottom: int,
     sums: np.ndarray,
     offsets: np.ndarray,
     margin: int,
@@ -160,17 +162,19 @@ def _column_products(
     products: np.ndarray,
 ) -> None:
     """Column sums of the products of: 1, the pixel, and each pair's sum less twice the pixel."""
-    inner = band.shape[1] - 2 * margin
+    inner = pixels.shape[1] - 2 * margin
     padded = (inner + _VECTOR - 1) // _VECTOR * _VECTOR  # a scalar remainder would cost as much as the rest
-    for row in range(margin, len(band) - margin):
-        centre = band[row, margin:]
+    for row in range(top, bottom):
         for j in range(inner):
-            terms[_ONE, j] = terms[_PIXEL, j] = centre[j] - sums[_ORIGIN, np.uint64(margin + j)]
+            at = np.uint64(margin + j)
+            terms[_ONE, j] = terms[_PIXEL, j] = pixels[row, at] - sums[_ORIGIN, at]
         for k in range(len(offsets)):
             down, right = offsets[k, 0], offsets[k, 1]
-            ahead, behind = band[row + down, margin + right :], band[row - down, margin - right :]
             for j in range(inner):
-                terms[_PAIRS + k, j] = pair = (ahead[j] - centre[j]) + (behind[j] - centre[j])
+                centre = pixels[row, np.uint64(margin + j)]
+                ahead = pixels[row + down, np.uint64(margin + j + right)]
+                behind = pixels[row - down, np.uint64(margin + j - right)]
+                terms[_PAIRS + k, j] = pair = (ahead - centre) + (behind - centre)
                 terms[_ONE, j] += pair  # NaN if any pixel is missing
         missing = 0
         for j in range(padded):
@@ -182,14 +186,19 @@ def _column_products(
         for a in range(len(terms)):
             for b in range(a, len(terms)):
                 for j in range(padded):
-                    products[a, b, j] = (products[a, b, j] if row > margin else 0.0) + terms[a, j] * terms[
-                        b, j
-                    ]
+                    products[a, b, j] = (products[a, b, j] if row > top else 0.0) + terms[a, j] * terms[b, j]
 
 
 @section
 def _centred_gram(
-    sums: np.ndarray, products: np.ndarray, left: int, width: int, margin: int, gram: np.ndarray
+    sums: np.ndarray,
+    products: np.ndarray,
+    left: int,
+    width: int,
+    margin: int,
+    gram: np.ndarray,
+    row: int,
+    column: int,
 ) -> None:
     """The upper triangle of one window's sums of those products, with its mean removed from the pixel."""
     origin, count, total = np.nan, 0.0, 0.0
@@ -208,4 +217,4 @@ def _centred_gram(
                     shift = (sums[_ORIGIN, j + np.uint64(margin)] - origin) - mean
                     own = products[_ONE, b, j]
                     product += shift * (2 * own + shift * products[_ONE, _ONE, j] if b == _PIXEL else own)
-            gram[a, b] = product
+            gram[a, b, row, column] = product

@@ -10,17 +10,18 @@ terrain classification", IEEE Trans. Systems, Man, and Cybernetics 6, 1976.
 from functools import lru_cache, reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import rfft2
 
 from .._core.arguments import whole_number
-from .._core.compute import spans, summing_kernel
+from .._core.compute import spans
 from .._core.types import Pair
 from .base import Descriptor
 
 # Rings are named by their wavelengths in pixels, wedges by the direction in which the grey level varies.
 NAMES = ("ring_2-4", "ring_4-8", "ring_8-16", "ring_16+", "wedge_0", "wedge_45", "wedge_90", "wedge_135")
 _RING_EDGES = (1 / 16, 1 / 8, 1 / 4)  # in cycles a pixel
-_BATCH = 1 << 15  # pixels transformed at a time, so that their spectra stay in cache
+_BATCH = 1 << 16  # pixels transformed at a time, so that their spectra stay in cache
 
 
 def psd(segment: int = 16) -> Descriptor:
@@ -32,12 +33,14 @@ def psd(segment: int = 16) -> Descriptor:
         tops, down = _segment_starts(out.shape[1], window[0], step[0], shape[0])
         lefts, across = _segment_starts(out.shape[2], window[1], step[1], shape[1])
         taper, bands = _weights(shape)
-        images, height, width = pixels.shape
-        corners = np.add.outer(np.add.outer(height * np.arange(images), tops) * width, lefts).ravel()
-        power = np.empty((len(corners), len(NAMES) + 1))  # the last is the taper's energy over valid pixels
-        for part in spans(len(corners), _BATCH // taper.size):
-            segments = np.empty((len(corners[part]), taper.size))
-            _taper(pixels.ravel(), corners[part], width, shape, taper, segments, power[part])
+        everywhere = sliding_window_view(pixels, shape, (1, 2))
+        corners = [each.ravel() for each in np.meshgrid(range(len(pixels)), tops, lefts, indexing="ij")]
+        power = np.empty(
+            (len(corners[0]), len(NAMES) + 1)
+        )  # the last is the taper's energy over valid pixels
+        for part in spans(len(power), _BATCH // taper.size):
+            segments = everywhere[*(each[part] for each in corners)].reshape(-1, taper.size)
+            power[part, -1] = _taper(segments, taper)
             waves = rfft2(segments.reshape(-1, *shape)).view(np.float64).reshape(len(segments), 1, -1)
             power[part, :-1] = (np.square(waves, out=waves) @ bands)[:, 0]
         grid = power.reshape(len(pixels), len(tops), len(lefts), -1)
@@ -76,31 +79,16 @@ def _weights(shape: Pair) -> tuple[np.ndarray, np.ndarray]:
     return taper.ravel(), shares.repeat(2, axis=1).T  # for the real part and the imaginary
 
 
-@summing_kernel
-def _taper(
-    pixels: np.ndarray,
-    corners: np.ndarray,
-    stride: int,
-    shape: Pair,
-    taper: np.ndarray,
-    out: np.ndarray,
-    power: np.ndarray,
-) -> None:
-    """Segments of the flat pixels, less their weighted mean and tapered. Missing pixels take that mean."""
-    height, width = shape
-    for k in range(len(corners)):
-        for row in range(height):
-            for j in range(width):
-                out[k, np.uint64(row * width + j)] = pixels[np.uint64(corners[k] + row * stride + j)]
-        first = 0
-        while first < taper.size - 1 and np.isnan(out[k, first]):
-            first += 1
-        origin, total, weight, energy = out[k, first], 0.0, 0.0, 0.0
-        for i in range(taper.size):
-            out[k, i] -= origin  # so that a flat segment is exactly zero
-        for i in range(taper.size):
-            share, value = (0.0, 0.0) if np.isnan(out[k, i]) else (taper[i], out[k, i])
-            total, weight, energy = total + value * share, weight + share, energy + share * share
-        mean, power[k, len(NAMES)] = total / weight, energy
-        for i in range(taper.size):
-            out[k, i] = 0.0 if np.isnan(out[k, i]) else (out[k, i] - mean) * taper[i]
+def _taper(segments: np.ndarray, taper: np.ndarray) -> np.ndarray:
+    """Take each row's weighted mean from it and taper it, in place. Returns Σ w² over its valid pixels."""
+    # Less a valid pixel of its own first, so that a flat segment is exactly zero.
+    if (missing := np.isnan(segments)).any():
+        weights = np.where(missing, 0, taper)
+        segments -= segments[np.arange(len(segments)), missing.argmin(axis=1), None]
+        segments[missing] = 0
+    else:
+        weights = taper
+        segments -= segments[:, :1].copy()
+    segments -= (np.vecdot(segments, weights) / np.maximum(weights.sum(axis=-1), 1e-300))[:, None]
+    segments *= weights
+    return np.vecdot(weights, weights)

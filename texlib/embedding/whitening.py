@@ -75,9 +75,9 @@ def scatter(rows: np.ndarray) -> np.ndarray:
 def discriminant_axes(rows: np.ndarray, within: np.ndarray, count: int) -> np.ndarray:
     """Columns v along which the rows scatter most, scaled so that vᵀ within v = 1 (Fisher, 1936)."""
     if count <= len(rows) < len(within):  # the axes are mixtures of the rows, which a smaller matrix gives
-        lower = linalg.cholesky(within, lower=True, check_finite=False)
+        lower = np.linalg.cholesky(within)  # NumPy's solvers let other threads run, and SciPy's do not
         white = linalg.solve_triangular(lower, rows.T, lower=True, check_finite=False)
-        mixtures = white @ linalg.eigh(white.T @ white, subset_by_index=(len(rows) - count, len(rows) - 1))[1]
+        mixtures = white @ np.linalg.eigh(white.T @ white)[1][:, -count:]
         axes = linalg.solve_triangular(lower, unit(mixtures.T).T, "T", lower=True, check_finite=False)
     else:
         axes = linalg.eigh(

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.compute import threaded
+from .._core.compute import BLOCK, threaded
 from .._core.counting import count_boxes
 from .._core.images import Collection, batches, load_batch
 from .cuts import cuts_from, pool
 from .features import Axis, Chunk, binned, chunks, histogram_size, pooled
 
 Cuts = list[list[np.ndarray]]  # for each histogram, those of each axis
+
+_TOGETHER = 4 * BLOCK  # pixels in a chunk: each costs a few calls a fold, which hold the GIL
 
 
 def cuts_by_fold(parts: Sequence[Collection], histograms: list[list[Axis]], limit: int) -> list[Cuts]:
@@ -50,7 +52,7 @@ def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]])
         return [_between(totals, own) for own in ends]
 
     def fill(run: slice) -> None:
-        for chunk in chunks(load_batch(images, run), axes):
+        for chunk in chunks(load_batch(images, run), axes, _TOGETHER):
             for out, part in zip(counts, of_chunk(chunk), strict=True):
                 out[run][chunk.images] += part
 
@@ -70,5 +72,6 @@ def _running_totals(counts: np.ndarray) -> np.ndarray:
 def _between(totals: np.ndarray, ends: list[np.ndarray]) -> np.ndarray:
     """The counts in the wider bins that have these ends."""
     for axis, own in enumerate(ends, 1):
-        totals = np.diff(totals.take(own, axis), axis=axis)
+        at_ends = totals.take(own, axis).swapaxes(0, axis)
+        totals = (at_ends[1:] - at_ends[:-1]).swapaxes(0, axis)
     return totals.reshape(len(totals), -1)

@@ -133,13 +133,16 @@ class Chunk(NamedTuple):
         return inside, np.column_stack([image - self.images.start, first, left, last - first, width])[inside]
 
 
-def chunks(stack: Stack, axes: Sequence[Axis]) -> list[Chunk]:
-    """Cut a stack into work. An image stays whole if a measure needs all of it."""
+def chunks(stack: Stack, axes: Sequence[Axis], together: int = BLOCK) -> list[Chunk]:
+    """Cut a stack into work. An image stays whole if a measure needs all of it.
+
+    Small images share a chunk, of up to ``together`` pixels.
+    """
     images, height, width = stack.pixels.shape
     halos = [axis.halo for axis in axes if axis.halo is not None]
     is_local = len(halos) == len(axes)
     if not is_local or height * width <= BLOCK:
-        groups = spans(images, BLOCK // (height * width))
+        groups = spans(images, together // (height * width))
         return [Chunk(group, stack.part(group), slice(0, height), 0) for group in groups]
     strips = tiles((height, width), (max(BLOCK // width, _STRIP_TO_HALO * max(halos)), width), max(halos))
     return [

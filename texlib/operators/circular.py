@@ -400,13 +400,13 @@ def _ones(code: np.uint32) -> np.uint32:
     return np.uint32(np.uint32(code * np.uint32(0x01010101)) >> 24)
 
 
-@inline
+@section
 def _arc_starts(code: np.uint32, points: int) -> np.uint32:
     """The set bits that follow a clear one."""
     return np.uint32(code & ~_turned(code, points))
 
 
-@inline
+@section
 def _turned(code: np.uint32, points: int) -> np.uint32:
     """The code turned by one sample."""
     last = np.uint32(1 << points - 1)

@@ -86,10 +86,15 @@ def _laws(window: tuple, down: tuple, across: tuple) -> float:
     return _weigh(down, _weigh(across, nw, n, ne), _weigh(across, w, c, e), _weigh(across, sw, s, se))
 
 
-@kernel
-def _laws_measure(down: tuple, across: tuple, pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    for i in range(out.size):
-        out[i] = _laws(_window(pixels, width, i), down, across)
+def _laws_kernel(down: tuple, across: tuple) -> Compute:
+    """One for each mask: weights that are known when compiling need no multiplying."""
+
+    @kernel
+    def laws(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+        for i in range(out.size):
+            out[i] = _laws(_window(pixels, width, i), down, across)
+
+    return laws
 
 
 @kernel
@@ -223,10 +228,10 @@ MEASURES: dict[str, tuple[Operator, ...]] = {
     "DIFFY": _DIFFERENCES[1:2],
     "DIFF2": _DIFFERENCES[:2],
     "DIFF4": _DIFFERENCES,
-    "L3E3": _square(partial(_laws_measure, L3, E3), dtype=_laws_dtype),
-    "E3L3": _square(partial(_laws_measure, E3, L3), dtype=_laws_dtype),
-    "L3S3": _square(partial(_laws_measure, L3, S3), dtype=_laws_dtype),
-    "S3L3": _square(partial(_laws_measure, S3, L3), dtype=_laws_dtype),
+    "L3E3": _square(_laws_kernel(L3, E3), dtype=_laws_dtype),
+    "E3L3": _square(_laws_kernel(E3, L3), dtype=_laws_dtype),
+    "L3S3": _square(_laws_kernel(L3, S3), dtype=_laws_dtype),
+    "S3L3": _square(_laws_kernel(S3, L3), dtype=_laws_dtype),
     "SCOV": _square(partial(_covariance, False)),
     "SAC": _square(partial(_covariance, True), ignores_gain=True),
     "SRAC": _square(_srac, ignores_gain=True),
