@@ -8,12 +8,15 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from unittest.mock import patch
 
+import avx2  # noqa: F401
 import pandas as pd
 import report
+from PIL import Image
 from scale import JOBS
-from timing import once
+from timing import once, photograph
 
 THREAD_SETTINGS = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
 
@@ -38,10 +41,14 @@ def start_up():
     for name, call in {
         "LBP": "texlib.measure(images, 'LBP')",
         "embedding": "texlib.TextureEmbedding().fit(images)",
+        "index": "index = texlib.TextureIndex(sys.argv[1]); index.add(sys.argv[2]); index.search(images[0])",
         "`compare_features`": "texlib.compare_features(images, 6 * [0, 1], progress=False)",
     }.items():
         with tempfile.TemporaryDirectory() as cache, patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
-            run = partial(subprocess.run, [sys.executable, "-c", f"{images}; {call}"], check=True)
+            files = Path(cache, "index"), Path(cache, "photograph.png")
+            Image.fromarray(photograph(256)).save(files[1])
+            command = [sys.executable, "-c", f"import sys; {images}; {call}", *files]
+            run = partial(subprocess.run, command, check=True)
             yield (
                 f"Start Python and make the first {name}",
                 once(run),

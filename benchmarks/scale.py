@@ -52,7 +52,9 @@ def comparison():
         textures[k % 10][y : y + 200, x : x + 200] for k, (y, x) in enumerate(rng.integers(0, 312, (600, 2)))
     ]
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        seconds = once(partial(texlib.compare_features, images, np.arange(600) % 10, progress=False))
+        compare = partial(texlib.compare_features, progress=False)
+        compare(images[:50], np.arange(50) % 10)  # compiles
+        seconds = once(partial(compare, images, np.arange(600) % 10))
     yield "`compare_features`, 600 images of 200²", seconds, peak()
 
 
