@@ -144,7 +144,7 @@ def beyond():
     yield f"enough for {defects['AUROC from four tiles']:.1f}%"
     yield f"{at('segmentation', 'PCA-MS (Mumford-Shah), published').accuracy}% for the best published"
     yield f"{at('segmentation', 'region growing (the paper)', 'whole').accuracy:.1f}% for region growing"
-    yield f"co-occurrence features are {speed('glcm'):.0f}×"
+    yield f"Co-occurrence maps are {speed('glcm map'):.0f}×"
     yield f"circular LBP {speed('circular'):.0f}×"
     yield f"square LBP {speed('3×3'):.0f}×"
 
