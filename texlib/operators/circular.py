@@ -401,12 +401,6 @@ def _ones(code: np.uint32) -> np.uint32:
 
 
 @section
-def _arc_starts(code: np.uint32, points: int) -> np.uint32:
-    """The set bits that follow a clear one."""
-    return np.uint32(code & ~_turned(code, points))
-
-
-@section
 def _turned(code: np.uint32, points: int) -> np.uint32:
     """The code turned by one sample."""
     last = np.uint32(1 << points - 1)
@@ -414,22 +408,19 @@ def _turned(code: np.uint32, points: int) -> np.uint32:
 
 
 @kernel
-def _riu2(codes: np.ndarray, points: int) -> np.ndarray:
-    """The number of set bits if they form at most one arc, and otherwise points + 1."""
-    for i in range(codes.size):
-        starts, ones = _arc_starts(codes[i], points), _ones(codes[i])
-        codes[i] = np.uint32(points + 1) if np.uint32(starts & np.uint32(starts - 1)) else ones
-    return codes
+def _uniform(keeps_rotation: bool, codes: np.ndarray, points: int) -> np.ndarray:
+    """Tell apart the codes whose set bits form at most one arc. All the rest share the last code.
 
-
-@kernel
-def _u2(codes: np.ndarray, points: int) -> np.ndarray:
-    """0 for no bits, then a code for each length and rotation of an arc, all bits, and all the rest."""
+    riu2 is the number of set bits. u2 is 0 for none, then a code for each length and rotation, and all bits.
+    """
+    rest = np.int32(points * (points - 1) + 2 if keeps_rotation else points + 1)
     for i in range(codes.size):
-        starts, ones = _arc_starts(codes[i], points), np.int32(_ones(codes[i]))
-        rotation = np.int32(points - np.int32(_ones(np.uint32(starts - 1))) if starts > 1 else 0)
-        arc = np.int32(1 + (ones - 1) * points + rotation if ones else 0)
-        codes[i] = np.int32(points * (points - 1) + 2) if np.uint32(starts & np.uint32(starts - 1)) else arc
+        starts = np.uint32(codes[i] & ~_turned(codes[i], points))  # the set bits that follow a clear one
+        arc = np.int32(_ones(codes[i]))
+        if keeps_rotation:
+            rotation = np.int32(points - np.int32(_ones(np.uint32(starts - 1))) if starts > 1 else 0)
+            arc = np.int32(1 + (arc - 1) * points + rotation if arc else 0)
+        codes[i] = rest if np.uint32(starts & np.uint32(starts - 1)) else arc
     return codes
 
 
@@ -449,8 +440,8 @@ def _keep_least_turn(turned: np.ndarray, points: int, least: np.ndarray) -> None
 
 # Each overwrites its uint32 codes.
 MAPPINGS: dict[str, Callable[[np.ndarray, int], np.ndarray]] = {
-    "riu2": _riu2,
-    "u2": _u2,
+    "riu2": partial(_uniform, False),
+    "u2": partial(_uniform, True),
     "ri": _ri,
     "none": lambda codes, _: codes,
 }

@@ -97,15 +97,6 @@ def _laws_kernel(down: tuple, across: tuple) -> Compute:
     return laws
 
 
-@kernel
-def _gradient_magnitude(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    """GMAG = √(L3E3² + E3L3²)."""
-    for i in range(out.size):
-        window = _window(pixels, width, i)
-        across, down = np.float64(_laws(window, L3, E3)), np.float64(_laws(window, E3, L3))
-        out[i] = np.sqrt(across * across + down * down)
-
-
 @inline
 def _arctan2(y: float, x: float) -> float:
     """To full precision, from arithmetic that vectorises. Equal directions give equal floats."""
@@ -124,11 +115,12 @@ def _arctan2(y: float, x: float) -> float:
 
 
 @kernel
-def _gradient_direction(pixels: np.ndarray, width: int, out: np.ndarray) -> None:
-    """GDIR = atan2(E3L3, L3E3)."""
+def _gradient(is_direction: bool, pixels: np.ndarray, width: int, out: np.ndarray) -> None:
+    """GDIR = atan2(E3L3, L3E3), or GMAG = √(L3E3² + E3L3²)."""
     for i in range(out.size):
         window = _window(pixels, width, i)
-        out[i] = _arctan2(np.float64(_laws(window, E3, L3)), np.float64(_laws(window, L3, E3)))
+        across, down = np.float64(_laws(window, L3, E3)), np.float64(_laws(window, E3, L3))
+        out[i] = _arctan2(down, across) if is_direction else np.sqrt(across * across + down * down)
 
 
 @kernel
@@ -235,6 +227,6 @@ MEASURES: dict[str, tuple[Operator, ...]] = {
     "SCOV": _square(partial(_covariance, False)),
     "SAC": _square(partial(_covariance, True), ignores_gain=True),
     "SRAC": _square(_srac, ignores_gain=True),
-    "GMAG": _square(_gradient_magnitude),
-    "GDIR": _square(_gradient_direction, ignores_gain=True),
+    "GMAG": _square(partial(_gradient, False)),
+    "GDIR": _square(partial(_gradient, True), ignores_gain=True),
 }
