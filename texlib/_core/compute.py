@@ -28,16 +28,18 @@ BLOCK = 1 << 17  # pixels in one task: its temporaries stay in cache, and Python
 COMPILING = "texlib is compiling for this processor. That takes some seconds, and only the first time."
 
 
-def kernel(function: Function, fastmath: bool | set[str] = False) -> Function:
+def kernel(function: Function, fastmath: bool | set[str] = False, allocates: bool = False) -> Function:
     """Compile on first use and keep the machine code on disk.
 
     The cache notices edits only in a kernel's own file, so kernels call no kernel of another file.
+    One that returns nothing may make no arrays. It then needs no reference counts, and compiles sooner.
     """
     options: dict[str, Any] = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": fastmath,
         "no_cfunc_wrapper": True,
+        "_nrt": allocates or function.__annotations__["return"] is not None,
     }
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
@@ -71,6 +73,11 @@ event.register("numba:compile", _Compiling())
 def summing_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets them vectorise. Never use it where ties matter."""
     return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that returns nothing, but makes scratch arrays of its own."""
+    return kernel(function, allocates=True)
 
 
 def fused_kernel(function: Function) -> Function:

@@ -8,7 +8,7 @@ import imagecodecs
 import numpy as np
 
 from .._core.arguments import whole_number
-from .._core.compute import inline, kernel, spans
+from .._core.compute import allocating_kernel, inline, spans
 from .._core.types import Pair
 from ..embedding import patterns, whitening
 from ..embedding.counts import cell_counts, edges, roots
@@ -145,7 +145,7 @@ def _projection(transform: bytes | None) -> Projection:
     return Projection(rows[0], rows[1:].T)
 
 
-@kernel
+@allocating_kernel
 def _squared_distances(rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
     """|row|² - 2 row · query + |query|², on the scale of unit vectors. Sums of 32 bits vectorise best."""
     lengths = np.empty(len(queries))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._core.compute import kernel, threaded
+from .._core.compute import allocating_kernel, kernel, threaded
 from .._core.files.source import Window
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile, tiles
@@ -57,7 +57,7 @@ def best_of(planes: np.ndarray) -> np.ndarray:
     return best
 
 
-@kernel
+@allocating_kernel
 def _update(shares: np.ndarray, scores: np.ndarray, pull: np.float32, valid: np.ndarray) -> None:
     """shares = softmax(scores + pull × shares), with exp x taken as (1 + x / 16)¹⁶, which vectorises."""
     top, total = np.full(len(valid), -np.inf, np.float32), np.zeros(len(valid), np.float32)
