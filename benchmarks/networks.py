@@ -4,7 +4,6 @@ It needs the data sets and ``pip install torch transformers``, and downloads Res
 Hugging Face hub. It writes texlib/experiments/networks.csv, which the notebooks read, and docs/networks.md.
 """
 
-import os
 import warnings
 from collections import defaultdict
 from functools import partial
@@ -23,11 +22,11 @@ from sklearn.preprocessing import StandardScaler
 from timing import best
 
 import texlib
+from texlib.datasets.downloads import _folder
 from texlib.experiments import accuracy, inspection, sources
 
 ROOT = Path(__file__).parents[1]
 RIDGES = np.logspace(-1, 5, 13)  # the networks choose among these on their training images
-DATA = Path(os.environ.get("TEXLIB_DATA", "data"))
 
 
 def seen(images):
@@ -109,7 +108,7 @@ def classifiers(arrays, labels, networks, trainings, example):
 def other_images():
     """Sets that texlib does not fetch, each if it is there. Without a count, a set has its own split."""
     for name, count in {"steel": 5, "outex-colour": 3, "colon": None}.items():
-        if paths := sorted(path for path in (DATA / name).rglob("*") if path.is_file()):
+        if paths := sorted(path for path in _folder(name).rglob("*") if path.is_file()):
             arrays = [texlib.read_image(path, color=True) for path in paths]
             labels = np.array([path.parent.name for path in paths])
             by_resnet, by_dino = stacked(seen(dict(enumerate(arrays))), range(len(arrays)))
@@ -124,7 +123,7 @@ def surfaces():
     """The name of each, its good images to fit on, the images to test, and which of those are defective."""
     for name, fabric in inspection.by_fabric(inspection.fabrics()).items():
         yield "AITEX", name, fabric.train, *fabric.tests()
-    paths = sorted(path for path in (DATA / "magnetic-tile").glob("*/*") if path.parent.name != "masks")
+    paths = sorted(path for path in _folder("magnetic-tile").glob("*/*") if path.parent.name != "masks")
     good, bad = (
         [texlib.read_image(path) for path in paths if (path.parent.name == "good") == is_good]
         for is_good in (True, False)

@@ -35,9 +35,8 @@ def psd(segment: int = 16) -> Descriptor:
         taper, bands = _weights(shape)
         everywhere = sliding_window_view(pixels, shape, (1, 2))
         corners = [each.ravel() for each in np.meshgrid(range(len(pixels)), tops, lefts, indexing="ij")]
-        power = np.empty(
-            (len(corners[0]), len(NAMES) + 1)
-        )  # the last is the taper's energy over valid pixels
+        # The last column is the taper's energy over valid pixels.
+        power = np.empty((len(corners[0]), len(NAMES) + 1))
         for part in spans(len(power), _BATCH // taper.size):
             segments = everywhere[*(each[part] for each in corners)].reshape(-1, taper.size)
             power[part, -1] = _taper(segments, taper)
