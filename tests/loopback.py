@@ -13,9 +13,9 @@ from PIL import Image
 LEVELS = {"D10.gif": 10, "D2.gif": 2, "D1.gif": 1}
 
 
-def gif(level):
+def gif(level, size=(5, 4)):
     buffer = io.BytesIO()
-    Image.new("L", (5, 4), level).save(buffer, "GIF")
+    Image.new("L", size, level).save(buffer, "GIF")
     return buffer.getvalue()
 
 
@@ -33,6 +33,10 @@ def serving(tmp_path, monkeypatch):
     finished = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            site.requests.append(self.path[1:])
+            self.send_error(404)
+
         def do_GET(self):
             name = self.path[1:]
             site.requests.append(name)

@@ -52,7 +52,10 @@ def test_a_file_outlasts_a_bad_spell_while_others_arrive(site):
     assert levels()["D1"] == 1
 
 
-@pytest.mark.parametrize(("content", "reason"), [(b"", "404"), (b"<html>Log in</html>", "as an image")])
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [(b"", "404"), (b"<html>Log in</html>", "as an image"), (gif(2, (1, 1)), "placeholder")],
+)
 def test_a_lasting_fault_names_its_file_and_keeps_the_rest(site, content, reason):
     site.files["D2.gif"] = content
     with pytest.raises(DatasetUnavailable, match=rf"lacks D2\.gif\. .*{reason}"):

@@ -189,3 +189,44 @@ def test_a_windows_share_has_no_host(tmp_path):
 def test_numpy_numbers_are_options(tmp_path):
     texlib.TextureIndex(tmp_path / "a", cell=np.int64(64), color=np.True_)
     assert len(texlib.TextureIndex(tmp_path / "a", cell=64, color=True)) == 0
+
+
+def test_an_index_moved_with_one_of_its_folders_keeps_every_path(index, photos, tmp_path):
+    index.add(shutil.copytree(photos, photos.with_name("others")))
+    (new := tmp_path / "far" / "away").mkdir(parents=True)
+    photos.rename(new / "photos")
+    moved = texlib.TextureIndex(index.path.rename(new / "index"))
+    expected = find_images([new / "photos", photos.with_name("others")])
+    assert moved.paths == expected
+    (new / "photos" / "brick.bmp").unlink()
+    assert len(moved.add(new / "photos").removed) == 1 and moved.paths == expected[1:]
+
+
+@pytest.mark.parametrize("come_back", ["where they were", "beside the index"])
+def test_and_so_does_one_that_moved_while_they_were_offline(come_back, index, photos, tmp_path, textures):
+    offline = photos.rename(tmp_path / "offline")
+    for k, folder in enumerate([tmp_path / "first" / "stop", tmp_path / "second"]):
+        folder.mkdir(parents=True)
+        index = texlib.TextureIndex(index.path.rename(folder / "index"))
+        Image.fromarray(textures["sand"][64 * k :][:64, :64]).save(tmp_path / f"{k}.png")
+        index.add(tmp_path / f"{k}.png")
+    back = offline.rename(photos if come_back == "where they were" else folder / "photos")
+    assert index.paths == find_images([back, tmp_path / "0.png", tmp_path / "1.png"])
+    assert index.add(back) == (0, 3, {})
+
+
+def test_any_damaged_byte_of_the_method_names_the_index(index, photos):
+    ((text,),) = sql(index.path, "SELECT CAST(value AS BLOB) FROM settings WHERE name = 'method'")
+    for has_checksum, flip in (True, 1), (False, 0x80), (False, 0x20):
+        sql(index.path, "DELETE FROM settings WHERE name = 'method_checksum' AND NOT ?", has_checksum)
+        for k in range(len(text)) if has_checksum else (0, 3, 13):
+            damaged = text[:k] + bytes([text[k] ^ flip]) + text[k + 1 :]
+            sql(index.path, "UPDATE settings SET value = CAST(? AS TEXT) WHERE name = 'method'", damaged)
+            with pytest.raises(OSError, match=r"home.index.*damaged"):
+                texlib.TextureIndex(index.path)
+
+
+def test_and_so_does_damage_to_another_setting(index, photos):
+    sql(index.path, "UPDATE settings SET value = '[\"/' WHERE name = 'drives'")
+    with pytest.raises(OSError, match=r"home.index.*'drives' is damaged"):
+        index.add(photos)

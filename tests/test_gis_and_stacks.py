@@ -18,6 +18,7 @@ from helpers import assert_same
 from numpy.testing import assert_array_equal
 from PIL import Image
 from rasterio.control import GroundControlPoint
+from rasters import PLACE, save
 
 import texlib
 from texlib import map_texture, read_image
@@ -25,16 +26,6 @@ from texlib import map_texture, read_image
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 PICTURE = np.random.default_rng(0).integers(0, 226, (96, 128), np.uint8)
 LEFT = np.tile(np.arange(128) < 48, (96, 1))
-PLACE = rasterio.Affine(10, 0, 5e5, 0, -10, 4e6)
-
-
-def save(path, *bands, driver="GTiff", mask=None, **options):
-    options = {"crs": "EPSG:32633", "transform": PLACE} | options
-    with rasterio.open(path, "w", driver, 128, 96, len(bands), dtype=bands[0].dtype, **options) as file:
-        file.write(np.stack(bands))
-        if mask is not None:
-            file.write_mask(~mask)
-    return path
 
 
 def place_of_map(source, **options):

@@ -77,8 +77,8 @@ def test_quantizer_keeps_a_tables_names():
 
 def test_grid_search_reaches_a_descriptors_options(textures):
     images = np.concatenate([tiles(textures[name][:96, :128], 32) for name in ("brushed", "rain")])
-    grid = {"texturedescriptor__levels": [2, 16], "texturedescriptor__method": ["glcm", "psd"]}
-    search = GridSearchCV(make_pipeline(texlib.TextureDescriptor(), KNeighborsClassifier()), grid, cv=2)
+    grid = [{"texturedescriptor__levels": [2, 16]}, {"texturedescriptor__method": ["psd"]}]
+    search = GridSearchCV(make_pipeline(texlib.TextureDescriptor("glcm"), KNeighborsClassifier()), grid, cv=2)
     assert search.fit(images, np.repeat([0, 1], 12)).best_score_ > 0.9
     np.testing.assert_allclose(
         texlib.TextureDescriptor("glcm", levels=4).fit_transform(images),

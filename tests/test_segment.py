@@ -27,13 +27,13 @@ def test_a_mosaic_comes_back_in_whole_pieces_largest_first(count):
     labels = segment(IMAGE, count)
     assert type(labels) is np.ndarray
     assert accuracy(labels, TRUTH) > 97
-    assert [ndimage.label(labels == k)[1] for k in range(labels.max() + 1)] == [1] * 4
-    assert (np.diff(np.bincount(labels.ravel())) <= 0).all()
+    assert [ndimage.label(labels == k)[1] for k in range(labels.max() + 1)] == [0, 1, 1, 1, 1]
+    assert (np.diff(np.bincount(labels.ravel())[1:]) <= 0).all()
 
 
 def test_a_boundary_is_finer_than_the_cells_in_an_odd_oblong():
     truth = (np.indices((151, 333))[1] >= 140).astype(int)
-    assert (segment(filled(truth)) != 1 - truth).sum(axis=1).mean() < 2
+    assert (segment(filled(truth)) != 2 - truth).sum(axis=1).mean() < 2
 
 
 @pytest.mark.parametrize("count", [2, None])
@@ -45,13 +45,13 @@ def test_like_areas_share_a_label_without_touching(count):
 @pytest.mark.parametrize("side", [32, 64, 256])
 @pytest.mark.parametrize("name", ["grass", "gravel", "sand", "weave", "fractal"])
 def test_a_uniform_texture_is_one_region(name, side):
-    assert not segment(TEXTURES[name][:side, :side]).any()
+    assert (segment(TEXTURES[name][:side, :side]) == 1).all()
 
 
 @pytest.mark.parametrize("count", [1, 2, 7, 32])
 def test_the_number_given_is_the_number_returned(count):
     for image in IMAGE, TEXTURES["sand"][:96, :96]:
-        assert np.unique(segment(image, count)).tolist() == list(range(count))
+        assert np.unique(segment(image, count)).tolist() == list(range(1, count + 1))
 
 
 def test_depth_gain_offset_colour_and_files_change_nothing(tmp_path):
@@ -76,7 +76,7 @@ def test_pixels_under_the_mask_have_no_effect():
     mask |= np.random.default_rng(0).random(IMAGE.shape) < 0.05
     labels = segment(np.ma.array(IMAGE, mask=mask))
     np.testing.assert_array_equal(labels.mask, mask)
-    np.testing.assert_array_equal(labels.data == -1, mask)
+    np.testing.assert_array_equal(labels.data == 0, mask)
     assert accuracy(labels, TRUTH) > 97 * (1 - mask.mean())
     for other in np.where(mask, np.nan, IMAGE), np.ma.array(np.where(mask, 1e9, IMAGE), mask=mask):
         np.testing.assert_array_equal(segment(other).data, labels.data)
@@ -107,7 +107,7 @@ def test_a_shaded_blank_is_one_region(depth, quality):
     if quality:
         Image.fromarray(blank).save(file := io.BytesIO(), "JPEG", quality=quality)
         blank = np.asarray(Image.open(file))
-    assert not segment(blank).any()
+    assert (segment(blank) == 1).all()
 
 
 @pytest.mark.parametrize("side", [256, 700, 1500])
@@ -115,7 +115,7 @@ def test_the_size_of_the_image_changes_no_region(side):
     truth = TRUTH[np.ix_(*[np.arange(side) * len(TRUTH) // side] * 2)]
     weights = [{(0, 1): 0.45}, {(1, 0): 0.45}, {(1, 1): 0.45}, {(0, 1): 0.24, (1, 0): 0.24}]
     labels = segment(np.choose(truth, [datasets.gmrf(side, each, k) for k, each in enumerate(weights)]))
-    assert labels.max() == 3
+    assert labels.max() == 4
     assert accuracy(labels, truth) > 96
 
 
@@ -152,8 +152,8 @@ def test_marks_hold_even_side_by_side_in_one_texture(image):
 def test_tiny_and_constant_images(shape):
     noise = np.random.default_rng(0).random(shape)
     for labels in segment(noise), segment(np.ones(shape)), segment(np.ones(shape), 3):
-        np.testing.assert_array_equal(labels, np.zeros(shape, np.int32), strict=True)
-    assert set(segment(noise, 3).ravel()) in ({0}, {0, 1}, {0, 1, 2})
+        np.testing.assert_array_equal(labels, np.ones(shape, np.int32), strict=True)
+    assert set(segment(noise, 3).ravel()) in ({1}, {1, 2}, {1, 2, 3})
 
 
 @pytest.mark.parametrize(

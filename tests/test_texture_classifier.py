@@ -66,6 +66,7 @@ def test_turns_that_training_did_not_show():
     images, labels = tiles(np.s_[:64])
     fitted = TextureClassifier(rotation_invariant=True).fit(images, labels)
     assert fitted.score([np.rot90(image) for image in TEST], TEST_LABELS) > 0.95
+    assert np.mean(fitted.predict_map(np.rot90(TEXTURES["corduroy"][256:])) == "corduroy") > 0.95
 
 
 def test_probabilities_are_as_sure_as_they_are_right():

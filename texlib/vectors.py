@@ -17,7 +17,7 @@ from ._core.estimators import ImageTransformer
 from ._core.images import ChannelAxis, Collection, batches, load_batch
 from ._core.scale import require_fitted_scale
 from ._core.types import Pair, Size
-from .descriptors import METHODS, describe, feature_names, needs_range, option_names
+from .descriptors import METHODS, Options, describe, describe_part, feature_names, needs_range
 from .descriptors.levels import scale_and_range
 from .embedding.estimator import TextureEmbedding
 from .histograms import TextureHistogram
@@ -39,7 +39,7 @@ class TextureDescriptor(ImageTransformer):
     method, window, step : as in `describe`
         The window shrinks to fit a smaller image.
     levels, range, offsets, average, model, segment : optional
-        The options of `describe`, as parameters that a grid search can set. Each method takes its own.
+        The options of `describe`, as parameters that a grid search can set. Another method's are refused.
     options : dict, optional
         Any further keywords of `describe`, such as ``min_valid``.
     channel_axis : int, None or "auto"
@@ -87,9 +87,15 @@ class TextureDescriptor(ImageTransformer):
 
     def _fit(self, images: Collection) -> None:
         method = choice("method", self.method, METHODS)
-        given = {name: getattr(self, name, None) for name in option_names(method)}
-        self.options_: dict = {k: v for k, v in given.items() if v is not None} | dict(self.options or {})
-        self.grey_scale_, levels = scale_and_range(images)
+        given = {
+            name: value for name in Options.__annotations__ if (value := getattr(self, name)) is not None
+        }
+        if twice := given.keys() & dict(self.options or {}):
+            raise TypeError(f"{twice.pop()} is given both by itself and in options")
+        self.options_: dict = given | dict(self.options or {})
+        window = pair("window", self.window)
+        describe(np.zeros(window), method, window, **self.options_)  # refuses options that have no effect
+        self.grey_scale_, levels = scale_and_range(images, self.options_.get("range"))
         if needs_range(method, self.options_):
             self.options_["range"] = levels
         self.from_all_corners_ = True
@@ -104,7 +110,7 @@ class TextureDescriptor(ImageTransformer):
             window = min(wanted[0], shape[0]), min(wanted[1], shape[1])
             sides = map(_ends, shape, window, step) if self.from_all_corners_ else [[slice(None)]] * 2
             grids = [
-                describe(stack.crop(rows, columns), self.method, window, step, **self.options_)
+                describe_part(stack.crop(rows, columns), self.method, window, step, **self.options_)
                 for rows, columns in itertools.product(*sides)
             ]
             return np.ma.masked_invalid(np.hstack(grids)).mean(axis=(1, 2)).filled(np.nan)

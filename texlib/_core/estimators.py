@@ -9,7 +9,16 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from .arguments import is_path
-from .images import ChannelAxis, Collection, as_bands, as_collection, image_name, images_with_bands
+from .files.source import RGB, BandNames, titles
+from .images import (
+    ChannelAxis,
+    Collection,
+    as_bands,
+    as_collection,
+    band_order,
+    image_name,
+    images_with_bands,
+)
 from .types import Images
 
 
@@ -20,6 +29,7 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
     """
 
     channel_axis: ChannelAxis
+    band_names_: BandNames = ()
 
     def _fit(self, images: Collection) -> None:
         raise NotImplementedError
@@ -36,7 +46,8 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
             self._fit(as_collection(X, self.channel_axis))
         else:
             each = clone(self).set_params(channel_axis=None).set_output(transform="default")
-            self.bands_ = [clone(each).fit(band) for band in _by_band(X, self.channel_axis)[1]]
+            _, bands, self.band_names_ = _by_band(X, self.channel_axis)
+            self.bands_ = [clone(each).fit(band) for band in bands]
         return self
 
     def transform(self, X: Images) -> np.ndarray:
@@ -45,7 +56,7 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
         if self.channel_axis is None or self.channel_axis == "auto":
             images = as_collection(X, self.channel_axis)
             return self._by_file(self._transform(images), X, images)
-        images, bands = _by_band(X, self.channel_axis)
+        images, bands, _ = _by_band(X, self.channel_axis, self.band_names_)
         if len(bands) != len(self.bands_):
             raise ValueError(f"the images have {len(bands)} bands, but fitting was on {len(self.bands_)}")
         return self._by_file(
@@ -59,9 +70,9 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         if self.channel_axis in (None, "auto"):
             return np.array(self._names(), object)
-        return np.array(
-            [f"band{k}_{name}" for k, each in enumerate(self.bands_) for name in each._names()], object
-        )
+        named = ["" if name in RGB else name for name in self.band_names_] or [""] * len(self.bands_)
+        bands = zip(titles(named, range(len(named))), self.bands_, strict=True)
+        return np.array([f"{band}_{name}" for band, each in bands for name in each._names()], object)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         """Open a saved estimator, giving parameters that are newer than it their defaults."""
@@ -77,13 +88,16 @@ class ImageTransformer(TransformerMixin, BaseEstimator):
         return pd.DataFrame(rows, pd.Index([str(path) for path in images], name="file"))
 
 
-def _by_band(given: Images, channel_axis: int) -> tuple[Collection, list[list[np.ndarray]]]:
-    """The images, and for each band a list with that band of every image."""
+def _by_band(
+    given: Images, channel_axis: int, wanted: BandNames = ()
+) -> tuple[Collection, list[list[np.ndarray]], BandNames]:
+    """The images, for each band a list with that band of every image, and the bands' names."""
     images, axis = images_with_bands(given, channel_axis)
-    bands = [as_bands(image, axis)[0] for image in images]
-    for place, each in enumerate(bands):
-        if len(each) != len(bands[0]):
-            raise ValueError(
-                f"{image_name(images, place)} has {len(each)} bands, and the first {len(bands[0])}"
-            )
-    return images, [list(same) for same in zip(*bands, strict=True)]
+    loaded = [as_bands(image, axis) for image in images]
+    wanted, count = wanted or next((names for _, names in loaded if any(names)), ()), len(loaded[0][0])
+    ordered = []
+    for place, (bands, names) in enumerate(loaded):
+        if len(bands) != count:
+            raise ValueError(f"{image_name(images, place)} has {len(bands)} bands, and the first {count}")
+        ordered.append(bands[band_order(names, wanted, image_name(images, place))])
+    return images, [list(same) for same in zip(*ordered, strict=True)], wanted

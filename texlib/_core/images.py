@@ -10,7 +10,8 @@ from .arguments import is_path, whole_number
 from .colour import to_grey
 from .compute import BLOCK, spans, threaded
 from .files.folders import find_images
-from .files.reading import open_image, read_image
+from .files.reading import check_size, open_image, read_file
+from .files.source import BandNames
 from .types import Image, Images
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ def _is_ambiguous(first: int, second: int, last: int) -> bool:
 def as_array(image: Image, color: bool = False) -> np.ndarray:
     """Read a path, and check that the result holds real numbers."""
     if is_path(image):
-        return read_image(image, color=color)
+        return read_file(image, color=color)
     if is_lazy(image):
         image = image.compute()  # np.asarray would drop its mask
     if isinstance(image, list | tuple) and any(np.ma.isMaskedArray(part) for part in image):
@@ -113,7 +114,7 @@ def shape_of(image: Image) -> tuple[int, ...]:
     """The height and width of one image, without reading its pixels."""
     if not is_path(image):
         return (image.shape if is_lazy(image) else np.shape(cast(np.ndarray, image)))[:2]
-    with open_image(image) as source:
+    with open_image(image, page=0) as source:
         return source.shape
 
 
@@ -131,15 +132,26 @@ def band_axis(array: "np.ndarray | LazyArray", channel_axis: SupportsIndex) -> i
     return whole_number("channel_axis", channel_axis, -3, 2) % 3
 
 
-def as_bands(image: Image, channel_axis: int) -> tuple[np.ndarray, int]:
-    """Shape (bands, height, width), and the axis that they came from. A file gives all its bands."""
+def as_bands(image: Image, channel_axis: int) -> tuple[np.ndarray, BandNames]:
+    """Shape (bands, height, width), and their names. A file gives all its bands, or else its pages."""
     if is_path(image):
-        return np.moveaxis(read_image(image, band="all"), -1, 0), whole_number(
-            "channel_axis", channel_axis, -3, 2
-        ) % 3
+        with open_image(image, pages_as_bands=True) as source:
+            check_size(source)
+            return np.moveaxis(source.read("all"), -1, 0), source.band_names()
     array = as_array(image)
-    axis = band_axis(array, channel_axis)
-    return np.moveaxis(array, axis, 0), axis
+    return np.moveaxis(array, band_axis(array, channel_axis), 0), ()
+
+
+def band_order(names: BandNames, wanted: BandNames, image: str) -> list[int] | slice:
+    """Where each of the ``wanted`` bands lies among an image's. Without names on both sides, as they come."""
+    if names == wanted or not (any(names) and any(wanted)) or len(names) != len(wanted):
+        return slice(None)
+    if set(names) != set(wanted) or len(set(names)) < len(names):
+        raise ValueError(
+            f"{image} has the bands {list(names)}, but the other images have {list(wanted)}. "
+            'To take them as they come, pass texlib.read_image(path, band="all") with channel_axis=-1'
+        )
+    return [names.index(name) for name in wanted]
 
 
 def as_stack(image: Image | Stack, one: bool = False, channel_axis: ChannelAxis = "auto") -> Stack:
@@ -150,8 +162,8 @@ def as_stack(image: Image | Stack, one: bool = False, channel_axis: ChannelAxis 
     if isinstance(image, Stack):
         return image
     if channel_axis is not None and channel_axis != "auto":
-        bands, axis = as_bands(image, channel_axis)
-        return as_stack(bands, channel_axis=None)._replace(band_axis=axis)
+        axis = whole_number("channel_axis", channel_axis, -3, 2) % 3
+        return as_stack(as_bands(image, axis)[0], channel_axis=None)._replace(band_axis=axis)
     array = as_array(image)
     is_list_of_grey = isinstance(image, list | tuple) and all(getattr(part, "ndim", 0) == 2 for part in image)
     if array.ndim != 3 or array.size == 0 or one or not (channel_axis is None or is_list_of_grey):

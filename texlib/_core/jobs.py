@@ -13,8 +13,9 @@ def for_each(
     function: Callable[..., Result], arguments: Sequence[tuple], label: str | None = None
 ) -> Iterable[Result]:
     """Yield ``function(*each)`` in order. With a label, slow work shows a progress bar."""
-    in_threads = getattr(get_active_backend(prefer="threads")[0], "uses_threads", False)
-    n_jobs = get_active_backend()[1] or (THREADS if in_threads else -1)
+    backend = get_active_backend(prefer="threads")[0]
+    n_jobs = get_active_backend()[1] or (THREADS if getattr(backend, "uses_threads", False) else -1)
     calls = (delayed(as_job)(function, *each) for each in arguments)
-    results = Parallel(n_jobs, prefer="threads", return_as="generator")(calls)
+    form = "generator" if backend.supports_return_generator else "list"
+    results = Parallel(n_jobs, prefer="threads", return_as=form)(calls)
     return tqdm(results, label, len(arguments), delay=0.5) if label else results

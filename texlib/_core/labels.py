@@ -1,4 +1,4 @@
-"""Labels of images, and marks on an image."""
+"""The labels of whole images."""
 
 from pathlib import Path
 from typing import cast
@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .arguments import full_path, is_path
-from .files.reading import check_size, open_image
-from .images import Collection, as_array
-from .types import Image, Images
+from .images import Collection
+from .types import Images
 
 
 def folder_labels(folder: Images, paths: Collection) -> list[str]:
@@ -36,33 +35,3 @@ def balanced_error(predicted: np.ndarray, truth: np.ndarray) -> float:
     """The mean over the classes present of the share that is wrong. Classes are numbered from 0."""
     sizes = np.bincount(truth)
     return float(np.mean(np.bincount(truth, predicted != truth)[sizes > 0] / sizes[sizes > 0]))
-
-
-def as_labels(labels: Image, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """Check a label image, in which 0 and missing pixels are unlabelled. A file's palette is not applied."""
-    if is_path(labels):
-        with open_image(labels) as source:
-            check_size(source)
-            labels = source.read_labels()
-    array = np.ma.filled(as_array(labels), 0)
-    if array.dtype.kind == "f" and not (array % 1).any():
-        array = array.astype(np.int64)
-    if array.dtype.kind not in "bui":
-        raise TypeError(f"{name} must hold whole numbers, not {array.dtype}")
-    if array.shape != shape:
-        raise ValueError(f"{name} must have the image's shape {shape}, not {array.shape}")
-    if array.min() < 0:
-        raise ValueError(f"{name} must be 0 (unmarked) or above, not {array.min()}")
-    return array
-
-
-def numbered_marks(marks: Image, valid: np.ndarray, most: int = 255) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers in ``marks``, and for each pixel its place among them, or -1."""
-    array, pinned = as_labels(marks, valid.shape, "marks"), np.full(valid.shape, -1, np.int16)
-    if int(array.max()) >= 2**31:
-        raise ValueError(f"marks must be from 0 (unmarked) to 2**31 - 1, not up to {array.max()}")
-    marked = valid & (array > 0)
-    names, pinned[marked] = np.unique(array[marked], return_inverse=True)
-    if not 1 <= len(names) <= most:
-        raise ValueError(f"marks must put 1 to {most} labels on unmasked pixels, not {len(names)}")
-    return names.astype(np.int64), pinned

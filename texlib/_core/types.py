@@ -26,3 +26,4 @@ Images: TypeAlias = Image | Iterable[Image]  # one image, a stack, a folder or a
 Pair: TypeAlias = tuple[int, int]  # (height, width), or (row, column)
 Size: TypeAlias = int | Pair
 Box: TypeAlias = tuple[int, int, int, int]  # top, left, height, width
+Window: TypeAlias = tuple[slice, slice]  # rows and columns

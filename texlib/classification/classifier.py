@@ -12,13 +12,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.arguments import is_path
 from .._core.compute import one_blas_thread, spans, threaded
+from .._core.files.source import BandNames
 from .._core.images import ChannelAxis, Collection, image_name
-from .._core.labels import balanced_error, dealt, folder_labels, numbered_marks
+from .._core.labels import balanced_error, dealt, folder_labels
+from .._core.marks import paired_marks, read_marks
 from .._core.scale import one_scale, require_scale
 from .._core.types import Image, Images, StrPath
-from ..embedding.bands import Picture, collect, fit_bands, load, load_one, require_bands
+from ..embedding.bands import Picture, collect, first_band_names, fit_bands, load, load_one, with_bands
 from ..embedding.counts import edges as pattern_edges
 from ..embedding.measurements import Layout, halved_vector
 from ..segmentation.marks import learn_from_marks
@@ -30,6 +31,7 @@ LANDMARKS = 2000  # images that the views are built on; any others only refine t
 _ENOUGH = 120  # held-out images to weigh the views by, inside a fold of a comparison
 _BATCH = 256  # images whose measurements are held at once
 _MAP_PIXELS = 1 << 21  # sampled from the training images, to learn the class of a single place
+_MOST_MARKED = 255  # classes
 _MAP_CROP = 96  # the least side of those samples, in pixels, if the images are as large
 
 
@@ -51,6 +53,10 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     classes_ : array of shape (classes,)
     trust_ : dict
         The share of the decision that each view of the images has.
+    band_names_ : tuple of str
+        As the training files declare them. A file with these in another order is put in this one.
+    colors_ : uint8 array of shape (classes, 3), or None
+        The colours that the marks were painted in.
 
     Examples
     --------
@@ -66,6 +72,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     layout_: Layout
     views_: list[views.View]
     trust_: dict[str, float]
+    band_names_: BandNames = ()
+    colors_: np.ndarray | None = None
 
     def __init__(self, rotation_invariant: bool = False, *, channel_axis: ChannelAxis = "auto") -> None:
         self.rotation_invariant = rotation_invariant
@@ -78,13 +86,16 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         ----------
         X : folder, stack, or list of arrays or paths; or one image, if ``y`` marks it
         y : a label for each image, or marks as in `segment`, optional
+            For several images, a list of marks, or a folder in which each has its image's name.
         groups : one for each image, optional
             Images of one specimen. They keep the probabilities honest where a specimen has several.
         """
-        if y is not None and (is_path(y) or (np.ndim(y) == 2 and np.shape(y)[1] > 1)):
-            return self._fit_marks(cast(Image, X), cast(Image, y))
         images = collect(X, self.channel_axis)
-        labels = self._fit_classes(folder_labels(X, images) if y is None else y, len(images))
+        if pairs := paired_marks(X, images, y):
+            if groups is not None:
+                raise TypeError("groups has no effect on marks")
+            return self._fit_marks(*pairs)
+        labels = self._fit_classes(folder_labels(X, images) if y is None else cast(ArrayLike, y), len(images))
         chosen = dealt(labels, max(LANDMARKS, len(self.classes_)))
         examples, _, crops = self._measure_examples(images, chosen, labels)
         groups = np.arange(len(images)) if groups is None else pd.factorize(np.asarray(groups))[0]
@@ -170,15 +181,31 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     @one_blas_thread()
     def _fit_pixels(self, crops: dict[int, Picture], labels: np.ndarray) -> None:
         self.pixel_classifiers_ = learn_from_images(
-            self.layout_.bands, list(crops.values()), labels[list(crops)], len(self.classes_)
+            self.layout_.bands,
+            list(crops.values()),
+            labels[list(crops)],
+            len(self.classes_),
+            self.rotation_invariant,
         )
 
     def _label(self, picture: Picture) -> np.ndarray:
+        picture = self._check(picture, "the image")
         return self.pixel_classifier(picture, "the image").label(picture)
 
-    def _check(self, picture: Picture, name: str) -> None:
-        require_bands(self.layout_.bands.holds, picture, name)
+    def _check(self, picture: Picture, name: str) -> Picture:
+        picture = with_bands(picture, self.layout_.bands.holds, self.band_names_, name)
         require_scale(self.grey_scale_, [picture.scale], lambda _: name, "fitting was on")
+        return picture
+
+    def _fit_alike(self, pictures: list[Picture], names: list[str]) -> list[Picture]:
+        """Learn the grey scale and the bands that all must share."""
+        self.band_names_ = first_band_names(pictures)
+        pictures = [
+            with_bands(picture, pictures[0].holds, self.band_names_, name)
+            for picture, name in zip(pictures, names, strict=True)
+        ]
+        self.grey_scale_ = one_scale([picture.scale for picture in pictures], names.__getitem__)
+        return pictures
 
     def _fit_classes(self, y: ArrayLike, count: int) -> np.ndarray:
         labels = np.ravel(y)
@@ -186,16 +213,22 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         if len(labels) != count:
             raise ValueError(f"there are {count} images, but {len(labels)} labels")
         check_classification_targets(labels)
+        self.colors_ = None
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"two classes are needed, but all the images are {self.classes_[0]!r}")
         return numbers
 
-    def _fit_marks(self, image: Image, marks: Image) -> Self:
-        picture = load(image, self.channel_axis)
-        self.classes_, pinned = numbered_marks(marks, ~picture.missing())
-        self.pixel_classifiers_ = [learn_from_marks(picture, pinned)]
-        self.layout_, self.grey_scale_ = self.pixel_classifiers_[0].layout, picture.scale
+    def _fit_marks(self, images: Collection, marks: list[Image]) -> Self:
+        pictures = [load_one(images, place, self.channel_axis) for place in range(len(images))]
+        pictures = self._fit_alike(pictures, [image_name(images, place) for place in range(len(images))])
+        labels = read_marks(marks, images, [~picture.missing() for picture in pictures], _MOST_MARKED)
+        self.classes_, self.colors_ = labels[0].names, labels[0].colours
+        if len(self.classes_) < 2:
+            raise ValueError("two classes are needed, but the marks have one beside their ground")
+        pins = [each.places - 1 for each in labels]
+        self.pixel_classifiers_ = [learn_from_marks(pictures, pins, self.rotation_invariant)]
+        self.layout_ = self.pixel_classifiers_[0].layout
         self.views_, self.trust_ = [], {}
         return self
 
@@ -214,10 +247,8 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
                 strict=False,
             )
         )
-        scales = [crop.scale for crop in crops.values()]
-        self.grey_scale_ = one_scale(scales, lambda k: image_name(images, chosen[k]))
-        for place, crop in crops.items():
-            require_bands(crops[chosen[0]].holds, crop, image_name(images, place))
+        alike = self._fit_alike(list(crops.values()), [image_name(images, place) for place in crops])
+        crops = dict(zip(crops, alike, strict=True))
         self.layout_ = Layout(fit_bands(list(crops.values())))
 
         def measure(place: int) -> tuple[np.ndarray, ...]:
@@ -236,9 +267,7 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         return Examples(*measured), is_grey, crops
 
     def _checked(self, images: Collection, place: int) -> Picture:
-        picture = load_one(images, place, self.channel_axis)
-        self._check(picture, image_name(images, place))
-        return picture
+        return self._check(load_one(images, place, self.channel_axis), image_name(images, place))
 
     def _quadrant_sums(self, picture: Picture, name: str) -> np.ndarray:
         lines = (np.array([0, side // 4 * 2, side]) for side in picture.pixels.shape[:2])

@@ -13,6 +13,18 @@ from typing import NamedTuple
 from .._core.arguments import choice
 
 CHECKSUMS = Path(__file__).with_name("checksums")
+# The shortest side among each set's images. A file of under half that is a host's placeholder.
+SHORTEST_SIDES = {
+    "aitex": 256,
+    "brodatz": 640,
+    "bsds-scenes": 321,
+    "kth-tips": 113,
+    "leather": 1024,
+    "outex-mosaics": 512,
+    "paint": 512,
+    "prague": 511,
+    "sipi": 512,
+}
 
 
 class Download(NamedTuple):

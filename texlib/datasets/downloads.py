@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 from .._core.files.folders import find_images
 from .._core.files.reading import read_image
 from .._core.files.writing import scratch_folder
-from .catalogue import Download, entries, stem_of
+from .catalogue import SHORTEST_SIDES, Download, entries, stem_of
 
 TIMEOUT = (5, 15)  # seconds to connect, and of silence afterwards
 RETRIES = 2  # pooch waits a second longer before each
@@ -165,8 +165,9 @@ def _download(name: str, download: Download) -> None:
             for path in paths
             if path.as_posix().endswith(f"/{entry.file}")  # an archive's own outer folders are dropped
         }
-        for path in arrived.values():
-            read_image(path)  # a login page or a damaged file is no new version
+        for file, path in arrived.items():  # a login page, a damaged file or a placeholder is no new version
+            if min(shape := read_image(path).shape) <= SHORTEST_SIDES.get(folder.name, 2) // 2:
+                raise OSError(f"{file} came as a placeholder of {shape[0]}×{shape[1]} pixels")
         # An archive is kept as well, for `changed` to check.
         for file, path in ({download.name: Path(staging, download.name)} | arrived).items():
             (folder / file).parent.mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from .._core.files.source import Window
+from .._core.types import Window
 from ..embedding.bands import Picture
 from .field import log_planes, residual
 from .responses import CELL, LOSS, responses

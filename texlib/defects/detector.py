@@ -12,11 +12,12 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._core.compute import spans, threaded
+from .._core.files.source import BandNames
 from .._core.files.tables import TextTable
 from .._core.images import ChannelAxis, Collection, image_name
 from .._core.tiles import Tile, tiles
 from .._core.types import Image, Images
-from ..embedding.bands import Picture, collect, load, load_one, require_bands
+from ..embedding.bands import Picture, collect, first_band_names, load, load_one, with_bands
 from .calibration import Piece, Reading, calibrate, cut, fit_tails, log_blocks, read
 from .field import spectrum
 from .responses import CELL
@@ -45,6 +46,7 @@ class DefectDetector(OutlierMixin, BaseEstimator):
     ----------
     offset_ : float
         An image is defective if its `score_samples` is below this.
+    band_names_ : as in `TextureClassifier`
 
     Examples
     --------
@@ -56,6 +58,8 @@ class DefectDetector(OutlierMixin, BaseEstimator):
     >>> detector.predict([good[20], flawed]).tolist()
     [1, -1]
     """
+
+    band_names_: BandNames = ()
 
     def __init__(self, false_alarm_rate: float = 0.01, *, channel_axis: ChannelAxis = "auto") -> None:
         self.false_alarm_rate = false_alarm_rate
@@ -101,8 +105,7 @@ class DefectDetector(OutlierMixin, BaseEstimator):
 
     def defect_map(self, image: Image) -> np.ndarray:
         """float32 in the image's height and width: higher where it is unusual, NaN where it is missing."""
-        picture = load(image, self.channel_axis)
-        self.check(picture, "the image")
+        picture = self.check(load(image, self.channel_axis), "the image")
         result = np.empty(picture.pixels.shape[:2], np.float32)
 
         def fill(tile: Tile) -> None:
@@ -129,10 +132,12 @@ class DefectDetector(OutlierMixin, BaseEstimator):
         table = TextTable(rows, columns=["top", "left", "height", "width", "score"])
         return table.sort_values("score", ignore_index=True)
 
-    def check(self, picture: Picture, name: str) -> None:
-        """Refuse an image that cannot be inspected."""
+    def check(self, picture: Picture, name: str) -> Picture:
+        """Refuse an image that cannot be inspected, and put its bands in order."""
         check_is_fitted(self)
-        _require_usable(self.holds_, picture, name)
+        if min(picture.pixels.shape[:2]) < SMALLEST:
+            raise ValueError(f"{name} is smaller than {SMALLEST}×{SMALLEST} pixels")
+        return with_bands(picture, self.holds_, self.band_names_, name)
 
     def map_tile(self, picture: Picture, tile: Tile) -> np.ndarray:
         """A tile of `defect_map`."""
@@ -148,7 +153,7 @@ class DefectDetector(OutlierMixin, BaseEstimator):
 
     def _scores(self, picture: Picture, name: str) -> np.ndarray:
         """`score_samples` of each cell, and NaN where it is missing."""
-        self.check(picture, name)
+        picture = self.check(picture, name)
         cells = np.empty([math.ceil(side / CELL) for side in picture.pixels.shape[:2]], np.float32)
 
         def fill(tile: Tile) -> None:
@@ -167,11 +172,11 @@ class DefectDetector(OutlierMixin, BaseEstimator):
     def _good_pieces(self, images: Collection) -> list[Piece]:
         """Tiles from all over the collection, in its order."""
         first, rng = load_one(images, 0, self.channel_axis), np.random.default_rng(0)
-        self.holds_ = first.holds
+        self.holds_, self.band_names_ = first.holds, first.band_names
         found, held = {}, 0
         for place in rng.permutation(len(images)).tolist():
-            picture = load_one(images, place, self.channel_axis)
-            _require_usable(self.holds_, picture, image_name(images, place))
+            picture = self.check(load_one(images, place, self.channel_axis), image_name(images, place))
+            self.band_names_ = first_band_names([first._replace(band_names=self.band_names_), picture])
             work = tiles(picture.pixels.shape, (TILE, TILE), HALO)
             for k in rng.permutation(len(work))[: math.ceil(_FIT_PIXELS / TILE**2 / len(images))]:
                 if (piece := cut(picture, work[k].with_halo)).missing.mean() < 0.9:
@@ -202,9 +207,3 @@ def _halves(piece: Piece) -> list[Piece]:
     axis = -1 if piece.missing.shape[1] > len(piece.missing) else -2
     middle = [piece.missing.shape[axis] // (2 * CELL) * CELL]
     return list(map(Piece, *(map(np.ascontiguousarray, np.split(part, middle, axis)) for part in piece)))
-
-
-def _require_usable(holds: str, picture: Picture, name: str) -> None:
-    require_bands(holds, picture, name)
-    if min(picture.pixels.shape[:2]) < SMALLEST:
-        raise ValueError(f"{name} is smaller than {SMALLEST}×{SMALLEST} pixels")

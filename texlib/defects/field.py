@@ -10,8 +10,8 @@ from scipy import fft
 from scipy.sparse.linalg import LinearOperator, cg
 
 from .._core.colour import to_grey
-from .._core.files.source import Window
 from .._core.smoothing import halved, smoothed
+from .._core.types import Window
 from ..embedding.bands import Picture
 
 SIDE = 256  # of a stored spectrum

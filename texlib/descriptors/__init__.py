@@ -10,16 +10,12 @@ import numpy as np
 from .._core.arguments import choice, pair
 from .._core.compute import spans
 from .._core.images import ChannelAxis, Stack, as_stack, is_lazy
-from .._core.images import as_collection as as_collection
-from .._core.images import batches as batches
-from .._core.images import load_batch as load_batch
 from .._core.types import Image, Pair, Size
-from .._core.types import Images as Images
 from . import haralick as haralick
 from .base import Descriptor, run
 from .glcm import glcm
 from .gmrf import gmrf
-from .levels import grey_range, range_of_stack
+from .levels import grey_range, range_of_stack, require_overlap
 from .psd import psd
 
 METHODS: dict[str, Callable[..., Descriptor]] = {
@@ -124,7 +120,7 @@ def describe(
     descriptor = descriptor_for(method, options)
     if window[0] < descriptor.smallest[0] or window[1] < descriptor.smallest[1]:
         raise ValueError(f"{method} needs a window of at least {descriptor.smallest} here, not {window}")
-    each = partial(describe, method=method, window=window, step=step, min_valid=min_valid)
+    each = partial(describe_part, method=method, window=window, step=step, min_valid=min_valid)
     lacks_range = needs_range(method, options)
     has_bands = channel_axis not in ("auto", None)
 
@@ -135,7 +131,17 @@ def describe(
 
         grey, like_input = lazy.grey_stack(image, channel_axis)
         if has_bands:
-            return cast(np.ndarray, like_input(da.stack([each(band, **options) for band in grey])))
+            return cast(
+                np.ndarray,
+                like_input(
+                    da.stack(
+                        [
+                            describe(band, method, window, step, min_valid=min_valid, **options)
+                            for band in grey
+                        ]
+                    )
+                ),
+            )
         if lacks_range:
             options["range"] = range_of_stack(grey)
         return cast(
@@ -146,12 +152,30 @@ def describe(
         grey_range(image)  # refuses a mixture of scales, which stacking would hide
     stack = as_stack(image, channel_axis=channel_axis)
     if lacks_range and has_bands:  # each band has a scale of its own
+        bands = map(stack.part, spans(len(stack.pixels), 1))
         return stack.unstack(
-            np.concatenate([each(stack.part(k), **options) for k in spans(len(stack.pixels), 1)])
+            np.concatenate([each(band, **options | {"range": range_of_stack(band)}) for band in bands])
         )
     if lacks_range:
         descriptor = descriptor_for(method, {**options, "range": range_of_stack(stack)})
+    elif (given := options.get("range")) is not None:
+        for part in spans(len(stack.pixels), 1 if has_bands else len(stack.pixels)):
+            require_overlap(stack.part(part), given)
     return stack.unstack(run(descriptor, stack, window, step, min_valid))
+
+
+def describe_part(
+    image: Image | Stack,
+    method: str,
+    window: Pair,
+    step: Pair,
+    min_valid: float = 0.5,
+    channel_axis: ChannelAxis = "auto",
+    **options: Unpack[Options],
+) -> np.ndarray:
+    """`describe` for a part of something whose settings were checked as a whole."""
+    stack = as_stack(image, channel_axis=channel_axis)
+    return stack.unstack(run(descriptor_for(method, options), stack, window, step, min_valid))
 
 
 def feature_names(method: str, **options: Unpack[Options]) -> list[str]:

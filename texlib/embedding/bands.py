@@ -1,6 +1,6 @@
 """Grey, colour and multispectral images as one kind of thing: a main plane, and two that add to it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from .._core.arguments import is_path
 from .._core.colour import to_grey
 from .._core.files.reading import check_size, open_image
-from .._core.files.source import Band, Source, Window, is_several
+from .._core.files.source import Band, BandNames, Source, is_several
 from .._core.images import (
     ChannelAxis,
     Collection,
@@ -17,11 +17,12 @@ from .._core.images import (
     as_collection,
     as_image,
     as_stack,
+    band_order,
     images_with_bands,
 )
 from .._core.ranges import robust_range, sample_grid, sample_pixels
 from .._core.scale import GreyScale, scales_of
-from .._core.types import Image, Images
+from .._core.types import Image, Images, Window
 from .gaps import STRAY, mend_gaps, plausible_values
 from .whitening import discriminant_axes
 
@@ -85,6 +86,7 @@ class Picture(NamedTuple):
     bounds: tuple[float, float] | None  # beyond these, a grey value is a stray
     scale: GreyScale
     dither: float = 0  # noise of up to this much is added when it is measured
+    band_names: BandNames = ()
 
     def noise(self, window: Window) -> np.ndarray:
         """The dither of a window, which is the same whichever window a pixel is seen in."""
@@ -125,10 +127,11 @@ def _white_noise() -> np.ndarray:
 def load(image: Image, channel_axis: ChannelAxis = "auto") -> Picture:
     """A file says what its bands are. An array is grey or colour, unless it has a ``channel_axis``."""
     if is_path(image):
-        with open_image(image) as source:
+        with open_image(image, pages_as_bands=channel_axis not in ("auto", None)) as source:
             check_size(source)
             band = bands_to_read(source, None, channel_axis)
-            return as_picture(source.read(band, color=band is None), is_several(band))
+            picture = as_picture(source.read(band, color=band is None), is_several(band))
+            return picture._replace(band_names=source.band_names()) if picture.kind == "bands" else picture
     if channel_axis is None or channel_axis == "auto":
         return as_picture(as_image(image), has_bands=False)
     return as_picture(np.moveaxis(as_bands(image, channel_axis)[0], 0, -1), has_bands=True)
@@ -196,7 +199,15 @@ def _crossed(pixels: np.ndarray, count: int) -> np.ndarray:
     return pixels[np.ix_(*sample_grid(pixels.shape[:2], count))]
 
 
-def require_bands(holds: str, picture: Picture, name: str) -> None:
-    """Grey and colour may stand in for each other, but any other bands must be the same in all images."""
+def with_bands(picture: Picture, holds: str, names: BandNames, name: str) -> Picture:
+    """With its bands in the order of the other images'. Grey and colour may stand in for each other."""
     if picture.holds != holds:
         raise ValueError(f"{name} is {picture.holds}, but the other images are {holds}")
+    order = band_order(picture.band_names, names, name)
+    if isinstance(order, slice):
+        return picture
+    return as_picture(picture.pixels[..., order], has_bands=True)._replace(band_names=names)
+
+
+def first_band_names(pictures: Iterable[Picture]) -> BandNames:
+    return next((picture.band_names for picture in pictures if any(picture.band_names)), ())

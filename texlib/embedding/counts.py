@@ -109,6 +109,15 @@ def without_rotation(vectors: np.ndarray, color: bool) -> np.ndarray:
     return vectors
 
 
+def pooled_over_rotations(counts: np.ndarray) -> np.ndarray:
+    """With each arc's eight rotations given their mean count."""
+    pooled = counts.astype(np.float32)
+    for first in _arc_starts(False):
+        arcs = pooled[:, first : first + 7 * 8]
+        arcs[:] = arcs.reshape(-1, 7, 8).mean(axis=-1).repeat(8, axis=-1)
+    return pooled
+
+
 def repeated_without_rotation() -> np.ndarray:
     """The columns of `without_rotation` that only mirror others: frequencies 5 to 7 of eight."""
     return np.add.outer(_arc_starts(False), np.flatnonzero(np.arange(7 * 8) % 8 > 4)).ravel()

@@ -1,6 +1,7 @@
 """The embedding as a scikit-learn transformer."""
 
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -50,6 +51,12 @@ class TextureEmbedding(ImageTransformer):
         if "channel_axis" not in state and "projection_" in state:  # fitted by 0.1.0, which left gaps open
             state = state | {"mends_gaps_": False}
         super().__setstate__(state)
+
+    def fit(self, X: Images, y: object = None) -> Self:
+        """Learn from a stack, a folder, or a list of arrays or paths of any sizes. Labels are ignored."""
+        if self.color and self.channel_axis not in ("auto", None):
+            raise TypeError("color=True has no effect on bands, which are each grey")
+        return super().fit(X)
 
     def fit_transform(self, X: Images, y: object = None) -> np.ndarray:
         """`fit` and `transform`, reading each image once if all fit in the sample."""

@@ -21,9 +21,9 @@ import numpy as np
 from .._core.binning import combine_bins, equal_frequency_cuts
 from .._core.compute import THREADS, spans, threaded
 from .._core.counting import count_cells
-from .._core.files.source import Window
 from .._core.smoothing import halved
 from .._core.tiles import Tile, tiles
+from .._core.types import Window
 from . import patterns
 from .bands import Bands, Picture
 from .counts import edges as pattern_edges

@@ -11,7 +11,6 @@ from skimage.transform import downscale_local_mean
 from .. import datasets
 from .._core.arguments import whole_number
 from ..classifiers import KullbackClassifier
-from ..histograms import TextureHistogram
 from ..histograms.features import Bins
 from ..operators import measure
 from ..operators.normalization import normalize
@@ -78,7 +77,7 @@ def errors(
     versions = {correction: tables.corrected(textures, correction) for correction in corrections}
     truth, rows = pd.factorize(classes(textures))[0], []
     for (name, feature), correction in itertools.product(tables.named(features).items(), corrections):
-        histogram, corrected = TextureHistogram(feature, bins), versions[correction]
+        histogram, corrected = tables.histogram(feature, bins), versions[correction]
         models = KullbackClassifier().fit(histogram.fit_transform(corrected), truth)
         for problem, samples in drawn.items():
             counts = histogram.transform_boxes(corrected, samples.boxes)

@@ -9,7 +9,6 @@ import pandas as pd
 from .. import datasets
 from .._core.arguments import whole_number
 from ..classifiers import GNeighborsClassifier
-from ..histograms import TextureHistogram
 from ..histograms.features import Bins
 from . import sampling, tables
 from .sources import ImageSet, NamedImages, central, classes, real_or_builtin
@@ -120,7 +119,7 @@ def errors(
         tables.named(features).items(), corrections, posed
     ):
         corrected, samples = [versions[correction][image] for image in posed[problem]], drawn[problem]
-        histogram = TextureHistogram(feature, bins).fit(corrected)
+        histogram = tables.histogram(feature, bins).fit(corrected)
         counts = histogram.transform_boxes(corrected, samples.boxes)
         voters = GNeighborsClassifier(n_neighbors, fill_empty=True).fit(counts, samples.truth)
         setting = {"feature": name, "problem": problem, "correction": correction}

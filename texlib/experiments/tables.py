@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import spearmanr
 
 from ..histograms import TextureHistogram
-from ..histograms.features import Feature, Measure
+from ..histograms.features import Bins, Feature, Measure, parse
 from ..operators.normalization import normalize
 from .pages import Table
 from .sources import NamedImages
@@ -43,6 +43,12 @@ def named(features: Features) -> dict[str, Feature]:
         key = name(feature)
         found[f"{key} ({len(found) + 1})" if key in found else key] = resolve(feature)
     return found
+
+
+def histogram(feature: Feature, bins: Bins) -> TextureHistogram:
+    """A table's ``bins`` apply to those of its features that are not codes."""
+    has_bins = any(axis.codes is None for axes in parse(feature) for axis in axes)
+    return TextureHistogram(feature, bins if has_bins else None)
 
 
 def bins_used(histogram: TextureHistogram) -> str:

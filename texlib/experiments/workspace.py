@@ -16,7 +16,7 @@ from .._core.arguments import full_path
 from .._core.files.folders import find_images
 from .._core.files.writing import whole_file
 from .._core.images import shape_of
-from .._core.labels import as_labels
+from .._core.label_images import read_labels
 from .sources import NamedImages, tiled
 
 
@@ -96,8 +96,9 @@ def images_by_name(folder: str | os.PathLike) -> dict[str, Path]:
     return {path.relative_to(root).as_posix(): path for path in find_images(root)}
 
 
-def label_image(labels: np.ndarray | str) -> np.ndarray:
-    return as_labels(labels, shape_of(labels), "labels")
+def label_image(labels: np.ndarray | str, image: np.ndarray | str) -> np.ndarray:
+    """The label of each of the image's pixels, as `describe_regions` reads it."""
+    return read_labels(labels, image, shape_of(image), "labels").numbers()
 
 
 def example_cells(side: int = 384) -> tuple[np.ndarray, np.ndarray]:

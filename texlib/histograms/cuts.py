@@ -20,6 +20,8 @@ def fit_cuts(
     for axes in histograms:
         bin_counts(axes, bins)  # refuses bad ones before any image is read
     quantised = [axis for axes in histograms for axis in axes if axis.codes is None]
+    if bins is not None and not quantised:
+        raise TypeError("bins has no effect on codes such as LBP, which keep one bin each")
     pools, scales = pool(images, quantised, FIT_PIXELS)
     needs_scale = not all(axis.ignores_gain for axis in quantised)
     scale = one_scale(scales, partial(image_name, images)) if needs_scale else None

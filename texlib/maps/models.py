@@ -16,12 +16,13 @@ from tqdm.auto import tqdm
 
 from .._core.compute import one_blas_thread, threaded
 from .._core.files.source import Band, Source, is_several
+from .._core.images import band_order
 from .._core.tiles import Tile, tiles
 from ..classification.classifier import TextureClassifier
 from ..defects import detector as defects
 from ..embedding.bands import Picture, as_picture, bands_to_read
 from ..segmentation import pixels as pixel_classes
-from .rasters import Grid, overview
+from .rasters import Grid, overview, xml_text
 
 Model: TypeAlias = TextureClassifier | defects.DefectDetector
 Writer: TypeAlias = Callable[[Grid, list[str], str, float], AbstractContextManager[DatasetWriter]]
@@ -39,6 +40,9 @@ class _Job(NamedTuple):
 def map_with_model(image: Source, band: Band, writer: Writer, model: Model, progress: bool) -> None:
     check_is_fitted(model)
     band = bands_to_read(image, band, model.channel_axis)
+    if is_several(band):
+        order = band_order(image.band_names(band), model.band_names_, "the image")
+        band = np.array(image.band_numbers(band))[order].tolist()
 
     def read(rows: slice) -> np.ndarray:
         return image.read(band, color=band is None, window=(rows, slice(None)))
@@ -61,6 +65,8 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
                 out.write(result, 1, window=Window.from_slices(*tile.own))
         if job.classes:
             _name_classes(out, job.classes)
+            if (colours := model.colors_) is not None and max(job.classes) < 2**16 - 1:
+                out.write_colormap(1, dict(zip(job.classes, map(tuple, colours.tolist()), strict=True)))
 
 
 def _class_job(model: TextureClassifier, whole: Picture, shape: tuple[int, int]) -> _Job:
@@ -93,5 +99,5 @@ def _name_classes(out: DatasetWriter, classes: dict[int, str]) -> None:
     root = ElementTree.Element("PAMDataset")
     names = ElementTree.SubElement(ElementTree.SubElement(root, "PAMRasterBand", band="1"), "CategoryNames")
     for value in range(max(classes) + 1):
-        ElementTree.SubElement(names, "Category").text = classes.get(value, "")
+        ElementTree.SubElement(names, "Category").text = xml_text(classes.get(value, ""))
     ElementTree.ElementTree(root).write(f"{out.name}.aux.xml", "utf-8")

@@ -1,29 +1,30 @@
 """Write a map as a GeoTIFF that lies where its source does."""
 
+import glob
 import math
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import rasterio
-from rasterio.control import GroundControlPoint
-from rasterio.io import DatasetReader, DatasetWriter
-from rasterio.rpc import RPC
+from rasterio.crs import CRS
+from rasterio.io import DatasetWriter
 
 from .._core.compute import spans
-from .._core.files import gdal
+from .._core.files import gdal, sidecars
+from .._core.files.folders import IMAGE_SUFFIXES
 from .._core.files.source import RefusedImage, Source
 from .._core.files.writing import whole_file
 from .._core.ranges import SAMPLE_PIXELS, sample_grid
 from .._core.types import Pair
 
 TILE = 256
-_CACHE = 128 << 20  # bytes of GDAL's block cache, beside what one block of the source takes
-_SIDECARS = (".aux.xml", ".ovr", ".msk")
+_CACHE = 128 << 20  # bytes of GDAL's block cache
 
 
 class Grid(NamedTuple):
@@ -39,6 +40,7 @@ def new_map(
     target: Path, source_path: Path, source: Source, grid: Grid, names: list[str], dtype: str, nodata: float
 ) -> Iterator[DatasetWriter]:
     """A tiled file with a named band for each of ``names``. It takes the target's place once complete."""
+    stale = _stale_files(target, source_path, source)
     size = (
         math.prod(math.ceil(side / TILE) * TILE for side in grid.shape)
         * len(names)
@@ -54,31 +56,55 @@ def new_map(
         "nodata": nodata,
     }
     tiling = {"tiled": True, "blockxsize": TILE, "blockysize": TILE, "photometric": "minisblack"}
-    with ExitStack() as stack:
-        file = source.dataset
-        if file is None and source.driver:
-            file = stack.enter_context(gdal.dataset(source_path, source.driver))
-        place, tags = _place(file, source.orientation, grid), _resolution(file, source.orientation, grid)
-        with whole_file(target) as partial:
-            plain = partial.with_name("map")
-            with gdal.dataset(plain, "GTiff", "", mode="w", **layout, **tiling, **place) as out:
-                out.descriptions = names
-                out.update_tags(**tags)
-                yield out
-            if plain.stat().st_size < size:  # GDAL only logs an error that it meets while closing
-                raise OSError(f"{target} could not be written in full; is its disk full?")
-            plain.replace(partial)
-            for end in _SIDECARS:  # those of an earlier map would be applied to this one
-                Path(f"{target}{end}").unlink(missing_ok=True)
-                if os.path.exists(f"{plain}{end}"):
-                    os.replace(f"{plain}{end}", f"{target}{end}")
+    header = source.header()
+    if header.place.keys() - {"crs"} and source.orientation != 1:
+        raise RefusedImage("it has both georeferencing and an orientation tag, which GIS tools disagree on")
+    place = {"crs": CRS()} | gdal.regridded(header.place, grid.corner, grid.step)
+    with whole_file(target) as partial:
+        plain = partial.with_name("map")
+        with gdal.dataset(plain, "GTiff", "", mode="w", **layout, **tiling, **place) as out:
+            out.descriptions = [xml_text(name) for name in names]
+            out.update_tags(**_resolution(header.tags, source.orientation, grid))
+            yield out
+        if plain.stat().st_size < size:  # GDAL only logs an error that it meets while closing
+            raise OSError(f"{target} could not be written in full; is its disk full?")
+        plain.replace(partial)
+        for path in stale:
+            path.unlink(missing_ok=True)
+        if os.path.exists(f"{plain}.aux.xml"):
+            os.replace(f"{plain}.aux.xml", f"{target}.aux.xml")
 
 
-def block_cache(source: Source) -> rasterio.Env:
-    """Keep GDAL's cache small, but let it hold a row of the source's blocks, so that each is decoded once."""
-    file, rows = source.dataset, source.block[0] if source.block else 0
-    row_bytes = 0 if file is None else file.width * file.count * np.dtype(file.dtypes[0]).itemsize
-    return rasterio.Env(GDAL_CACHEMAX=_CACHE + rows * row_bytes)
+def _stale_files(target: Path, source_path: Path, source: Source) -> list[Path]:
+    """Those of an earlier map, which GIS tools would apply to this one. None may be another image's."""
+    stale = sidecars.named_after(target)
+    if "transform" not in source.header().place:
+        placing = [
+            path for paths in sidecars.georeferencing(target).values() for path in paths if path.exists()
+        ]
+        namesakes = target.parent.glob(f"{glob.escape(target.stem)}.*") if placing else []
+        for other in namesakes:
+            shared = {*placing} & {
+                path for paths in sidecars.georeferencing(other).values() for path in paths
+            }
+            if shared and other != target and other.suffix.lower() in IMAGE_SUFFIXES:
+                raise FileExistsError(f"{shared.pop()} places {other.name}, so give the map another name")
+        stale += placing
+    for path in [target, *stale]:
+        if path.exists() and any(map(path.samefile, [source_path, *source.files])):
+            raise FileExistsError(f"writing {target} would replace or delete {path}, which is the source")
+    if target in sidecars.named_after(source_path.resolve()):
+        raise FileExistsError(f"{target} would be taken for a part of the source; give the map another name")
+    return stale
+
+
+def xml_text(name: str) -> str:
+    """With the characters that XML cannot hold spelt out, as Python does."""
+    return re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], name)
+
+
+def block_cache() -> rasterio.Env:
+    return rasterio.Env(GDAL_CACHEMAX=_CACHE)
 
 
 def overview(read: Callable[[slice], np.ndarray], shape: Pair) -> np.ndarray:
@@ -91,35 +117,8 @@ def overview(read: Callable[[slice], np.ndarray], shape: Pair) -> np.ndarray:
     return np.ma.concatenate(strips)
 
 
-def _place(file: DatasetReader | None, orientation: int, grid: Grid) -> dict[str, object]:
-    """The source's transform, control points and rational polynomials, moved to the grid."""
-    if file is None or (file.transform.is_identity and not file.gcps[0] and not file.rpcs):
-        return {}
-    if orientation != 1:
-        raise RefusedImage("it has both georeferencing and an orientation tag, which GIS tools disagree on")
-    (top, left), (down, across) = grid.corner, grid.step
-    place: dict[str, object] = {"crs": file.crs}
-    if not file.transform.is_identity:
-        place["transform"] = file.transform * rasterio.Affine(across, 0, left, 0, down, top)
-    elif points := file.gcps[0]:
-        moved = [
-            GroundControlPoint((p.row - top) / down, (p.col - left) / across, p.x, p.y, p.z) for p in points
-        ]
-        place = {"gcps": moved, "crs": file.gcps[1]}
-    if file.rpcs:
-        terms = file.rpcs.to_dict()
-        for axis, start, step in (
-            ("line", top, down),
-            ("samp", left, across),
-        ):  # they count from a pixel's centre
-            terms[f"{axis}_off"] = (terms[f"{axis}_off"] + 0.5 - start) / step - 0.5
-            terms[f"{axis}_scale"] /= step
-        place["rpcs"] = RPC(**terms)
-    return place
-
-
-def _resolution(file: DatasetReader | None, orientation: int, grid: Grid) -> dict[str, object]:
-    keys, tags = ["TIFFTAG_YRESOLUTION", "TIFFTAG_XRESOLUTION"], {} if file is None else file.tags()
+def _resolution(tags: dict[str, str], orientation: int, grid: Grid) -> dict[str, object]:
+    keys = ["TIFFTAG_YRESOLUTION", "TIFFTAG_XRESOLUTION"]
     if not all(key in tags for key in keys):
         return {}
     values = [float(tags[key]) for key in (keys[::-1] if orientation > 4 else keys)]

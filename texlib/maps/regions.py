@@ -9,16 +9,16 @@ import pandas as pd
 from scipy import ndimage
 
 from .._core.arguments import is_path
+from .._core.colour import also_masked
 from .._core.compute import BLOCK, spans
 from .._core.files.reading import check_size, open_image
-from .._core.files.source import Window
 from .._core.files.tables import TextTable
 from .._core.images import ChannelAxis, Stack, as_stack
-from .._core.labels import as_labels
-from .._core.types import Image
+from .._core.label_images import read_labels
+from .._core.types import Image, Window
 from ..descriptors import METHODS, Options, descriptor_for, haralick, needs_range
 from ..descriptors.base import run
-from ..descriptors.levels import range_of_stack
+from ..descriptors.levels import range_of_regions, require_overlap
 from ..histograms import TextureHistogram
 from ..histograms.features import Bins, Feature
 
@@ -41,8 +41,8 @@ def describe_regions(
     ----------
     image : array of shape (height, width), colour image or path
         Colour is turned into grey, unless it is given as bands. A file of measurements gives all its bands.
-    labels : integer array of shape (height, width), or path
-        0 is background. A region need not be in one piece.
+    labels : array of shape (height, width), colour image or path
+        Each region has its own number (0 is background) or colour. It need not be in one piece.
     feature : a method of `describe`, or what `TextureHistogram` takes
         ``"haralick"`` has thirteen features, and ``"glcm"`` the first five. A histogram is given as shares.
     bins : as in `TextureHistogram`
@@ -53,7 +53,8 @@ def describe_regions(
     -------
     DataFrame
         Indexed by ``label`` or, with bands, by ``label`` and ``band``. A region too small for a feature has
-        NaN. All rows of a band share one grey range, which is in ``attrs["range"]``, or one set of cuts.
+        NaN. All rows of a band share one set of cuts, or one grey range. That is the labelled pixels' own (or
+        0 to 256 for uint8). It is in ``attrs["range"]``, and `write_csv` saves it as two more columns.
 
     Examples
     --------
@@ -63,13 +64,18 @@ def describe_regions(
     {4: 81.0, 7: 0.0}
     """
     stack, band_names = _bands(image, channel_axis)
-    names, places = _numbered(as_labels(labels, stack.pixels.shape[1:], "labels"))
+    names, places, _ = read_labels(labels, image, stack.pixels.shape[1:], "labels")
+    places = places.astype(np.int32)
     method = feature.lower() if isinstance(feature, str) and feature.lower() in METHODS else None
     if (options and not method) or (method and bins is not None):
         raise TypeError(f"{feature!r} has no option {'bins' if method else next(iter(options))!r}")
     boxes, tables, ranges = ndimage.find_objects(places), [], []
     for band in map(stack.part, spans(len(stack.pixels), 1)):
-        own: Options = {**options, "range": range_of_stack(band)} if needs_range(method, options) else options
+        own: Options = options.copy()
+        if needs_range(method, options):
+            own["range"] = range_of_regions(band, places)
+        elif (given := options.get("range")) is not None:
+            require_overlap(band._replace(missing=also_masked(band.missing, places[None] == 0)), given)
         ranges.append(own.get("range"))
         tables.append(
             _descriptors(band, places, boxes, method, own)
@@ -86,10 +92,10 @@ def describe_regions(
 def _bands(image: Image, channel_axis: ChannelAxis) -> tuple[Stack, list[str] | list[int] | None]:
     has_bands = channel_axis not in ("auto", None)
     if is_path(image):
-        with open_image(image) as source:
+        with open_image(image, pages_as_bands=has_bands) as source:
             check_size(source)
-            if has_bands or not (source.is_picture or len(source.band_names) == 1):
-                return as_stack(source.read("all"), channel_axis=-1), source.band_names
+            if has_bands or not source.is_picture:
+                return as_stack(source.read("all"), channel_axis=-1), source.band_titles()
     stack = as_stack(image, one=True, channel_axis=channel_axis)
     return stack, list(range(len(stack.pixels))) if has_bands else None
 
@@ -97,15 +103,6 @@ def _bands(image: Image, channel_axis: ChannelAxis) -> tuple[Stack, list[str] | 
 def _joined(tables: list[pd.DataFrame], labels: pd.Index, bands: list[str] | list[int]) -> pd.DataFrame:
     by_label = pd.concat(tables).sort_index(kind="stable")
     return by_label.set_axis(pd.MultiIndex.from_product([labels, bands], names=["label", "band"]))
-
-
-def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The non-zero labels in order, and each pixel's place among them, from 1."""
-    flat = labels.ravel()
-    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)  # runs are far fewer than pixels
-    names, places = np.unique(np.append(flat[starts], flat.dtype.type(0)), return_inverse=True)
-    lengths = np.diff(starts, append=flat.size)
-    return names[1:].astype(np.int64), places[:-1].astype(np.int32).repeat(lengths).reshape(labels.shape)
 
 
 def _descriptors(

@@ -15,14 +15,16 @@ from .._core.compute import spans
 from .._core.files.reading import MAX_PIXELS, open_image
 from .._core.files.source import Band, Page, RefusedImage, Source, is_several
 from .._core.files.writing import check_target
+from .._core.images import as_stack
 from .._core.tiles import grid_shape
 from .._core.types import Pair, Size, StrPath
-from ..descriptors import METHODS, Options, describe, feature_names, needs_range
+from ..descriptors import METHODS, Options, describe, describe_part, feature_names, option_names
 from ..descriptors.base import covered
-from ..descriptors.levels import grey_range
+from ..descriptors.levels import grey_range, require_overlap
 from .models import Model, Writer, map_with_model
 from .rasters import TILE, Grid, block_cache, new_map, overview
 
+_WINDOW = 15
 _COLUMNS = 8 * TILE  # of the map, described at a time
 
 
@@ -30,14 +32,14 @@ def map_texture(
     source: StrPath,
     target: StrPath,
     method: str | Model = "glcm",
-    window: Size = 15,
+    window: Size | None = None,
     step: Size = 1,
     *,
-    page: Page = 0,
+    page: Page | None = None,
     band: Band = None,
     overwrite: bool = False,
     progress: bool = True,
-    min_valid: float = 0.5,
+    min_valid: float | None = None,
     **options: Unpack[Options],
 ) -> Path:
     """`describe` an image of any size, or apply a fitted model to it, and save the result as a tiled TIFF.
@@ -47,7 +49,8 @@ def map_texture(
     Its metadata records the settings, the co-occurrence ``range`` among them.
 
     A `TextureClassifier` gives its `predict_map` as one band of whole numbers: the classes themselves
-    if they are such numbers, and otherwise their places in ``classes_``. The metadata names them.
+    if they are such numbers, and otherwise their places in ``classes_``. The metadata names them, and the
+    colour table has the colours of its marks.
     A `DefectDetector` gives its `defect_map`.
 
     Parameters
@@ -56,8 +59,10 @@ def map_texture(
         The target appears only when it is complete.
     method : a method of `describe`, or a fitted model
     window, step, min_valid, **options : as in `describe`
+        The window is 15 pixels by default. A model takes none of these.
     page, band : as in `read_image`
-        With several bands, each gets its own features and its own default ``range``.
+        A file of several pages needs ``page``. With several bands, each gets its own features and its own
+        default ``range``.
 
     Examples
     --------
@@ -68,20 +73,25 @@ def map_texture(
     (512, 512, 5)
     """
     path, target = Path(source).expanduser().absolute(), check_target(target, overwrite)
-    if target.exists() and target.samefile(path):
-        raise FileExistsError(f"{target} is the source, which is never replaced")
-    with open_image(path, page, luma_only=band is None) as image, block_cache(image):
+    is_model = isinstance(method, Model)
+    given = {"window": window, "step": None if step == 1 else step, "min_valid": min_valid, **options}
+    if is_model and (unused := [name for name, value in given.items() if value is not None]):
+        raise TypeError(f"a model maps every pixel in its own way, so {unused[0]} has no effect")
+    takes_bands = getattr(method, "channel_axis", None) not in ("auto", None)
+    with (
+        open_image(path, page, band is None and not is_model, is_model and takes_bands) as image,
+        block_cache(),
+    ):
         if image.block is None and math.prod(image.shape) > MAX_PIXELS:
             raise RefusedImage(
                 f"only TIFF and JPEG 2000 can be read in parts, and it has over {MAX_PIXELS:,} pixels"
             )
         writer = partial(new_map, target, path, image)
         if isinstance(method, Model):
-            if options or step != 1:
-                raise TypeError("a model maps every pixel, and takes none of the options of describe")
             map_with_model(image, band, writer, method, progress)
         else:
-            sizes = pair("window", window), pair("step", step)
+            sizes = pair("window", _WINDOW if window is None else window), pair("step", step)
+            min_valid = 0.5 if min_valid is None else min_valid
             _describe(
                 image, band, writer, choice("method", method, METHODS), *sizes, min_valid, options, progress
             )
@@ -106,7 +116,7 @@ def _describe(
     height, width = (max(image.shape[k] // step[k], lead[k] + windows[k]) for k in range(2))
     top, left = ((window[k] - step[k]) / 2 - lead[k] * step[k] for k in range(2))
     if is_several(band):
-        names = [f"{image.band_names[k]}_{name}" for k in image.bands(band) or [] for name in names]
+        names = [f"{title}_{name}" for title in image.band_titles(band) for name in names]
 
     def read(rows: slice) -> np.ndarray:
         pixels = image.read(band, window=(rows, slice(None)))
@@ -117,10 +127,14 @@ def _describe(
         return slice(max(part.start - lead[axis], 0), min(part.stop - lead[axis], windows[axis]))
 
     with writer(Grid((height, width), (top, left), step), names, "float32", np.nan) as out:
-        each_band = [options] * len(image.bands(band) or [0])
-        if needs_range(method, options):
-            sample = overview(read, image.shape)
-            each_band = [options | {"range": grey_range(sample[..., k])} for k in range(sample.shape[-1])]
+        each_band = [options] * (1 if band is None else len(image.band_numbers(band)))
+        if "range" in option_names(method):
+            samples = np.moveaxis(overview(read, image.shape), -1, 0)
+            if (given := options.get("range")) is None:
+                each_band = [options | {"range": grey_range(sample)} for sample in samples]
+            else:
+                for sample in samples:
+                    require_overlap(as_stack(sample), given)
         out.update_tags(
             method=method,
             window=window,
@@ -136,7 +150,7 @@ def _describe(
                 if across.start < across.stop:
                     part = covered(across, window[1], step[1])
                     results = [
-                        describe(pixels[:, part], method, window, step, min_valid=min_valid, **own)
+                        describe_part(pixels[:, part], method, window, step, min_valid, **own)
                         for pixels, own in zip(bands, each_band, strict=True)
                     ]
                     place = [

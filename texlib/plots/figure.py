@@ -16,8 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from PIL import Image
 
+from .._core.files.folders import IMAGE_SUFFIXES
 from .._core.files.tables import write_csv
 from .._core.files.writing import whole_file
+from .._core.types import StrPath
 
 COLOURS = [sns.color_palette("colorblind")[k] for k in (0, 1, 2, 3, 4, 9, 5, 7, 8, 6)]
 MARKERS = "osD^vP<>X*"
@@ -97,13 +99,20 @@ class Plot(Figure):
     def _repr_mimebundle_(self, **_: object) -> dict[str, bytes | str]:
         return {f"image/{self.format}": self.encoded(), "text/plain": "<figure>"}
 
-    def save(self, name: str, images: object = None) -> Self:
-        """Write the figure and its table to the folder ``TEXLIB_FIGURES`` (default ``build/figures``).
+    def save(self, name: StrPath, images: object = None) -> Self:
+        """Write the figure to a file such as ``"a.pdf"``, in the format of its extension.
 
-        If ``images`` is a set of built-in stand-ins, the figure says so.
+        Given a name without one, the figure and its table go in the folder ``TEXLIB_FIGURES`` (default
+        ``build/figures``). If ``images`` is a set of built-in stand-ins, the figure says so.
         """
         if getattr(images, "missing", ""):
             self.suptitle("Built-in images stand in for missing data", color=COLOURS[3])
+        if (suffix := Path(name).suffix.lower()) in IMAGE_SUFFIXES or suffix[
+            1:
+        ] in self.canvas.get_supported_filetypes():
+            with whole_file(name) as partial, styled():
+                self.savefig(partial)
+            return self
         folder = figures_folder()
         with whole_file(folder / f"{name}.{self.format.replace('jpeg', 'jpg')}") as partial:
             partial.write_bytes(self.encoded())

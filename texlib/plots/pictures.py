@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.patches import Rectangle
+from numpy.typing import ArrayLike
 from skimage.segmentation import find_boundaries
 
 from .._core.arguments import is_path
@@ -68,8 +69,10 @@ def numbers(windows: Mapping[str, np.ndarray]) -> Plot:
     return plot
 
 
-def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
+def overlay(image: Image, labels: np.ndarray, colors: ArrayLike | None = None) -> np.ndarray:
     """An RGB picture of the image, tinted and outlined by a label for each pixel. Negative labels stay grey.
+
+    ``colors`` gives RGB from 0 to 255 for each label from 0.
 
     Examples
     --------
@@ -78,15 +81,19 @@ def overlay(image: Image, labels: np.ndarray) -> np.ndarray:
     """
     grey = as_stack(image, one=True).floats(0)
     grey = np.nan_to_num((grey - np.nanmin(grey)) / (np.nanmax(grey) - np.nanmin(grey) or 1))[..., None]
-    labels = np.ma.filled(labels, -1)
-    tinted = np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * _TINTS[labels % len(_TINTS)])
+    labels, tints = np.ma.filled(np.ma.asarray(labels, int), -1), _tints(colors)
+    tinted = np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * tints[labels % len(tints)])
     tinted[find_boundaries(labels)] = 1
     return tinted
 
 
 @styled()
-def class_map(image: Image, found: np.ndarray, classes: Sequence[object]) -> Plot:
+def class_map(
+    image: Image, found: np.ndarray, classes: Sequence[object], colors: ArrayLike | None = None
+) -> Plot:
     """An image beside its `overlay` with a map of ``classes``, which a legend names.
+
+    For the colours that a classifier's marks were painted in, pass its ``colors_``.
 
     Examples
     --------
@@ -94,9 +101,12 @@ def class_map(image: Image, found: np.ndarray, classes: Sequence[object]) -> Plo
     1
     """
     places = pd.Index(classes).get_indexer(np.asarray(found).ravel()).reshape(found.shape)
-    tinted = overlay(image, np.where(np.ma.getmaskarray(found), -1, places))
+    tinted = overlay(image, np.where(np.ma.getmaskarray(found), -1, places), colors)
     plot = gallery({"image": image, "classes": tinted}, size=3.4)
-    patches = [Rectangle((0, 0), 1, 1, color=_TINTS[k % len(_TINTS)]) for k in range(len(classes))]
+    tints = _tints(colors)
+    patches = [
+        Rectangle((0, 0), 1, 1, fc=tints[k % len(tints)], ec="0.3", lw=0.5) for k in range(len(classes))
+    ]
     plot.legend(patches, list(map(str, classes)), loc="outside lower center", ncols=min(len(classes), 6))
     return plot
 
@@ -172,6 +182,10 @@ def mistakes(predictions: pd.DataFrame, images: Sequence[Image] | np.ndarray = (
         title = f"{rank}. {wrapped(Path(str(row.image)).name, 22, 1)}\n{row.label}\n{verdict}"
         crops[title] = image[row.top : row.top + row.height, row.left : row.left + row.width]
     return gallery(crops, columns=4, size=2.1)
+
+
+def _tints(colors: ArrayLike | None) -> np.ndarray:
+    return _TINTS if colors is None else np.asarray(colors)[:, :3] / 255
 
 
 def _shades(array: np.ndarray, robust: bool) -> dict[str, Any]:

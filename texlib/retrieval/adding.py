@@ -1,6 +1,5 @@
 """Bring an index into step with some files and folders."""
 
-import json
 import os
 import time
 import warnings
@@ -10,7 +9,7 @@ from typing import NamedTuple
 from .._core.arguments import full_path, is_path
 from .._core.compute import spans, threaded
 from .._core.files.folders import find_images
-from .._core.files.reading import read_image
+from .._core.files.reading import read_file
 from .._core.jobs import for_each
 from .._core.scale import GreyScale
 from .._core.types import StrPath
@@ -63,7 +62,7 @@ class Added(_Counts):
 def add(store: Store, method: Method, images: Paths, progress: bool) -> Added:
     sources = [images] if is_path(images) else list(images)
     found, stored = {path: _stamp(path) for path in map(absolute, find_images(sources))}, store.entries()
-    drives = set(json.loads(store.get("drives") or "[]"))
+    drives = set(store.get("drives") or [])
     changed = [path for path in found if path not in stored or stored[path].stamp != found[path]]
     folders = {str(full_path(source).resolve()) for source in sources if full_path(source).is_dir()}
     covered = _covered(folders, found, stored)
@@ -74,7 +73,7 @@ def add(store: Store, method: Method, images: Paths, progress: bool) -> Added:
     is_lost = not store.is_at_home() and not found.keys() & stored.keys()
 
     if not (used := drives_of(found)) <= drives:
-        store.put_setting("drives", json.dumps(sorted(drives | used)))
+        store.put_setting("drives", sorted(drives | used))
     kept = {path: stored[path] for path in found.keys() - set(changed)}
     damaged = _damaged(store, method, kept)
     failed: dict[str, str] = {}
@@ -133,7 +132,7 @@ def _records(
             continue
         record, scale = result
         if scale and is_empty and not known:  # the first image sets the index's scale
-            store.put_setting("grey_scale", json.dumps(known := scale))
+            store.put_setting("grey_scale", known := scale)
         try:
             check_scale(known, scale, path)
         except ValueError as error:
@@ -176,7 +175,7 @@ def _read(path: str, method: Method) -> tuple[Record, GreyScale | None] | str:
     """An image's record and grey scale, or why it cannot be added."""
     stamp = _stamp(path) or (0, 0)  # first, so that a file saved again meanwhile is seen as changed
     try:
-        image = crop(read_image(path, color=method.color), None)
+        image = crop(read_file(path, color=method.color), None)
         return Record(path, stamp, image.shape[:2], method.extract(image)), scale_of(image, method)
     except (OSError, ValueError) as error:
         return str(error) if path in str(error) else f"{path}: {error}"

@@ -67,8 +67,11 @@ class TextureIndex:
             self.path, {"method": name} | (asdict(METHODS[name](**options)) if is_new else {})
         )
         settings = dict(self._store.settings)
-        self.method: str = settings.pop("method")
-        self._method = METHODS[self.method](**settings)
+        try:
+            self.method: str = settings.pop("method")
+            self._method = METHODS[self.method](**settings)
+        except (KeyError, TypeError, ValueError):  # an index from before this setting had a checksum
+            raise self._store.damaged("method") from None
         settings = {"method": self.method} | asdict(self._method)
         if any(settings.get(key) != value for key, value in asked.items()):
             raise ValueError(f"{self.path} was made with {settings}, not {asked}; use a new file")

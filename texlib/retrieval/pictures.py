@@ -1,7 +1,5 @@
 """What an image must be, to be added or searched for."""
 
-import json
-
 import numpy as np
 
 from .._core.arguments import whole_number
@@ -16,7 +14,10 @@ SMALLEST = 32  # pixels on a side of an image or a query box
 
 def stored_scale(store: Store) -> GreyScale | None:
     stored = store.get("grey_scale")
-    return GreyScale(*json.loads(stored)) if stored else None
+    try:
+        return GreyScale(*stored) if stored else None
+    except TypeError:
+        raise store.damaged("grey_scale") from None
 
 
 def scale_of(image: np.ndarray, method: Method) -> GreyScale | None:

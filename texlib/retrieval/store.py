@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
+from .following import after_move
+
 APPLICATION_ID = int.from_bytes(b"TXIX")
 FORMAT_VERSION = 2
 _WAIT = 60  # seconds for another process's commit
@@ -27,6 +29,14 @@ _VERSION_2 = (
     " images INTEGER NOT NULL, areas INTEGER)",
     "PRAGMA user_version = 2",
 )
+_SETTINGS = {  # the type of each in SQLite
+    **dict.fromkeys(["method", "grey_scale", "drives", "elsewhere"], "text"),
+    **dict.fromkeys(
+        ["revision", "fitted_last_id", "fitted_count", "transform_checksum", "method_checksum"], "integer"
+    ),
+    **dict.fromkeys(["home", "transform"], "blob"),
+}
+_ADVICE = ". Delete it, and add the images again"
 
 Stamp = tuple[int, int]  # a file's size and modification time
 
@@ -60,6 +70,7 @@ class Store:
                     for statement in _VERSION_1 + _VERSION_2:
                         db.execute(statement)
                     _put(db, method=json.dumps(settings), revision=0)
+                    _put(db, method_checksum=_settings_checksum(settings))
                 db.execute("COMMIT")
             if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
                 raise ValueError(f"{path} is not a texture index")
@@ -67,7 +78,9 @@ class Store:
                 raise ValueError(
                     f"{path} has the newer format version {version}; this texlib reads up to {FORMAT_VERSION}"
                 )
-        self.settings: dict[str, Any] = json.loads(self.get("method"))
+        self.settings: dict[str, Any] = self.get("method")
+        if self.get("method_checksum") not in (None, _settings_checksum(self.settings)):
+            raise self.damaged("method")
 
     @contextmanager
     def _connect(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
@@ -78,7 +91,7 @@ class Store:
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
                 raise ValueError(f"{self.path} is not a texture index") from None
-            advice = ". Delete it, and add the images again" if _is_corruption(error) else ""
+            advice = _ADVICE if _is_corruption(error) else ""
             raise OSError(f"cannot use the index {self.path}: {error}{advice}") from error
 
     @contextmanager
@@ -89,26 +102,37 @@ class Store:
             db.execute("BEGIN IMMEDIATE")
             for statement in _VERSION_2 if _version(db) < 2 else ():
                 db.execute(statement)
-            if self._base(db) != self._folder:
-                self._set_paths(db, {entry.id: path for path, entry in self._entries(db).items()})
-            _put(db, home=os.fsencode(self._folder))
+            if (located := self._located(db)) is not None:
+                self._set_paths(db, {number: paths[0] for number, paths in located.items()})
+                others = [
+                    (k, [os.fsdecode(self._key(path)) for path in paths[1:]]) for k, paths in located.items()
+                ]
+                _put(db, elsewhere=json.dumps([(number, keys) for number, keys in others if keys]))
+            _put(db, home=os.fsencode(self._folder), method_checksum=_settings_checksum(self.settings))
             yield db
             db.execute("UPDATE settings SET value = value + 1 WHERE name = 'revision'")
             db.execute("COMMIT")
 
-    def _base(self, db: sqlite3.Connection) -> str:
-        """The folder that paths are relative to: the index's own or, if it has moved alone, its last one."""
+    def _located(self, db: sqlite3.Connection) -> dict[int, list[str]] | None:
+        """`after_move`, or None if every image is where its stored path says."""
+        home, elsewhere = os.fsdecode(self._get(db, "home") or self._folder), self._get(db, "elsewhere")
+        if home == self._folder and not elsewhere:
+            return None
+        rows = db.execute("SELECT id, path, size FROM images")
+        images = {number: (os.fsdecode(key), size) for number, key, size in rows}
+        return after_move(images, self._folder, home, dict(elsewhere or []))
 
-        def holds_images(folder: str) -> bool:
-            for key, size in db.execute("SELECT path, size FROM images").fetchall():
-                with suppress(OSError):
-                    if os.path.getsize(_path(folder, key)) == size:
-                        return True
-            return False
+    def _get(self, db: sqlite3.Connection, name: str) -> Any:
+        """A setting, checked. Text holds JSON."""
+        select = "SELECT typeof(value), CAST(value AS BLOB) FROM settings WHERE name = ?"
+        kind, value = db.execute(select, [name]).fetchone() or ("null", b"")
+        with suppress(ValueError):
+            if kind == _SETTINGS[name] or (kind == "null" and name not in ("method", "revision")):
+                return json.loads(value) if kind in ("text", "integer") else value or None
+        raise self.damaged(name)
 
-        home = os.fsdecode(_get(db, "home") or self._folder)
-        is_alone = home != self._folder and not holds_images(self._folder) and holds_images(home)
-        return home if is_alone else self._folder
+    def damaged(self, setting: str) -> OSError:
+        return OSError(f"cannot use the index {self.path}: its setting {setting!r} is damaged{_ADVICE}")
 
     def _key(self, path: str) -> bytes:
         """Relative to the index, so the two can move together. Bytes, as not every file name is text."""
@@ -122,10 +146,12 @@ class Store:
         db.executemany("UPDATE OR REPLACE images SET path = ? WHERE id = ?", rows)
 
     def _entries(self, db: sqlite3.Connection) -> dict[str, Entry]:
-        base = self._base(db)
+        located = self._located(db)
         rows = db.execute("SELECT path, id, size, modified, height, width FROM images ORDER BY id")
         return {
-            _path(base, key): Entry(number, (size, modified), (height, width))
+            located[number][0] if located else _path(self._folder, key): Entry(
+                number, (size, modified), (height, width)
+            )
             for key, number, size, modified, height, width in rows
         }
 
@@ -142,11 +168,11 @@ class Store:
     def get(self, name: str) -> Any:
         """A setting, or None. ``revision`` grows with every change."""
         with self._connect() as db:
-            return _get(db, name)
+            return self._get(db, name)
 
-    def put_setting(self, name: str, value: str) -> None:
+    def put_setting(self, name: str, value: object) -> None:
         with self._change() as db:
-            _put(db, **{name: value})
+            _put(db, **{name: json.dumps(value)})
 
     def count(self) -> int:
         with self._connect() as db:
@@ -202,7 +228,7 @@ class Store:
         """None if there is none yet, or it is damaged."""
         with self._connect() as db:
             db.execute("BEGIN")
-            transform, expected = _get(db, "transform"), _get(db, "transform_checksum")
+            transform, expected = self._get(db, "transform"), self._get(db, "transform_checksum")
         return transform if transform and expected in (None, zlib.crc32(transform)) else None
 
     def put_transform(self, transform: bytes, last_id: int, count: int) -> None:
@@ -215,7 +241,7 @@ class Store:
     def put_areas(self, transform: bytes, areas: Mapping[Entry, bytes]) -> None:
         """Store areas, unless another process has meanwhile changed the transform or removed the image."""
         with self._change() as db:
-            for entry, data in areas.items() if _get(db, "transform") == transform else ():
+            for entry, data in areas.items() if self._get(db, "transform") == transform else ():
                 db.execute("REPLACE INTO areas SELECT id, ? FROM images WHERE id = ?", [data, entry.id])
                 db.execute(
                     "UPDATE checksums SET areas = ? WHERE id = ?", [_checksum(data, entry.shape), entry.id]
@@ -240,16 +266,16 @@ def _checksum(data: bytes, shape: Iterable[int]) -> int:
     return zlib.crc32(data, zlib.crc32("{}x{}".format(*shape).encode()))
 
 
+def _settings_checksum(settings: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(settings).encode())
+
+
 def _is_corruption(error: sqlite3.DatabaseError) -> bool:
     return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_CORRUPT
 
 
 def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _get(db: sqlite3.Connection, name: str) -> Any:
-    return db.execute("SELECT max(value) FROM settings WHERE name = ?", [name]).fetchone()[0]
 
 
 def _put(db: sqlite3.Connection, **settings: object) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._core.compute import allocating_kernel, kernel, threaded
-from .._core.files.source import Window
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile, tiles
+from .._core.types import Window
 from ..embedding import patterns
 from ..embedding.measurements import Codes, Layout
 

@@ -12,10 +12,10 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import ExtraTreesClassifier
 
 from .._core.compute import BLOCK, spans, threaded
-from .._core.files.source import Window
 from .._core.labels import dealt
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile
+from .._core.types import Window
 from ..embedding.bands import Bands, Picture
 from .boundaries import best_of
 

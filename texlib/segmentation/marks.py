@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from .._core.compute import one_blas_thread, threaded
-from .._core.files.source import Window
 from .._core.tiles import tiles
+from .._core.types import Window
 from ..embedding.bands import Picture, fit_bands
 from ..embedding.measurements import Layout, fit_layout
 from .evidence import as_grid
@@ -21,16 +21,21 @@ _GAP = 4  # unused cells between those squares
 _CORE = 3  # cells: only those whose square of this side has one label teach, since others straddle a boundary
 
 
-def learn_from_marks(picture: Picture, pinned: np.ndarray) -> PixelClassifier:
-    """``pinned`` holds each marked pixel's class from 0, and -1 elsewhere."""
-    classes, windows = int(pinned.max()) + 1, _round_marks(pinned)
-    pieces = [picture._replace(pixels=picture.pixels[window]) for window in windows]
-    pins = [pinned[window] for window in windows]
+def learn_from_marks(
+    pictures: list[Picture], marks: list[np.ndarray], rotation_invariant: bool = False
+) -> PixelClassifier:
+    """``marks`` hold each marked pixel's class from 0, and -1 elsewhere."""
+    classes = max(int(pinned.max()) for pinned in marks) + 1
+    parts = [
+        (k, window) for k, pinned in enumerate(marks) if pinned.max() >= 0 for window in _round_marks(pinned)
+    ]
+    pieces = [pictures[k]._replace(pixels=pictures[k].pixels[window]) for k, window in parts]
+    pins = [marks[k][window].astype(np.int16) for k, window in parts]
     layout = fit_layout(fit_bands(pieces), pieces)
     with one_blas_thread():
         sums = threaded(lambda p: layout.measure(p, *cell_lines(p.pixels.shape[:2], CELL)), pieces)
-        marks = [_marks_in_cells(each, classes) for each in pins]
-        model = _learn_textures(layout, _stacked(sums), _stacked(marks))
+        in_cells = [_marks_in_cells(each, classes) for each in pins]
+        model = _learn_textures(layout, _stacked(sums), _stacked(in_cells), rotation_invariant)
         return model._replace(fine=fit_fine(layout.bands, pieces, pins, classes))
 
 
@@ -40,7 +45,7 @@ def _round_marks(pinned: np.ndarray) -> list[Window]:
         return [np.s_[:, :]]
     squares = [tile.own for tile in tiles(pinned.shape, (_CROP, _CROP), 0)]
     counts = np.array(
-        [np.bincount(pinned[own].ravel() + 1, minlength=pinned.max() + 2)[1:] for own in squares]
+        [np.bincount(pinned[own].ravel() + 1, minlength=int(pinned.max()) + 2)[1:] for own in squares]
     )
     by_class = np.argsort(-counts, axis=0, kind="stable")
     useful = dict.fromkeys(by_class[np.take_along_axis(counts, by_class, 0) > 0].tolist())
@@ -55,7 +60,9 @@ def _stacked(grids: list[np.ndarray]) -> np.ndarray:
     ]
 
 
-def _learn_textures(layout: Layout, sums: np.ndarray, marks: np.ndarray) -> PixelClassifier:
+def _learn_textures(
+    layout: Layout, sums: np.ndarray, marks: np.ndarray, rotation_invariant: bool
+) -> PixelClassifier:
     """A few marks cannot show how a texture varies, but the regions that grow from them can."""
     classes, is_marked = marks.shape[-1], marks.any(axis=-1)
     *marked, marked_classes = np.nonzero(marks)
@@ -69,7 +76,7 @@ def _learn_textures(layout: Layout, sums: np.ndarray, marks: np.ndarray) -> Pixe
     cells = tuple(np.hstack([marked, np.nonzero(is_known)]))
     looks = np.append(marked_looks, seeded[regions[is_known]])
     totals = np.eye(classes, dtype=np.float32)[owners[looks]].T @ sums[cells]
-    model = learn(layout, window_vectors(layout, sums)[cells], totals, looks, len(owners))
+    model = learn(layout, window_vectors(layout, sums)[cells], totals, looks, len(owners), rotation_invariant)
     return model._replace(
         discriminant=model.discriminant._replace(firsts=owners.searchsorted(range(classes)))
     )

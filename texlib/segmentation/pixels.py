@@ -8,10 +8,11 @@ import numpy as np
 from scipy import linalg, ndimage
 
 from .._core.compute import one_blas_thread, threaded
-from .._core.files.source import Window
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile, tiles
+from .._core.types import Window
 from ..embedding.bands import Bands, Picture
+from ..embedding.counts import pooled_over_rotations, without_rotation
 from ..embedding.measurements import Codes, Layout, fit_layout
 from ..embedding.whitening import Projection, whitened_axes
 from .boundaries import best_of, likelihood_tables, mean_field, sharpened
@@ -149,6 +150,7 @@ class PixelClassifier(NamedTuple):
     discriminant: Discriminant
     tables: np.ndarray  # of `likelihood_tables`
     fine: FineClassifier | None = None
+    rotation_invariant: bool = False
 
     def label(self, picture: Picture, pinned: np.ndarray | None = None) -> np.ndarray:
         """The number of each pixel's class, or -1 where it is missing. ``pinned`` fixes some."""
@@ -158,7 +160,7 @@ class PixelClassifier(NamedTuple):
         pins = None if pinned is None else pinned[tile.with_halo]
         measured = survey(self.layout, picture, tile.with_halo)
         cells = label_cells(
-            self.discriminant.scores(measured.windows),
+            self.discriminant.scores(_seen(measured.windows, self.rotation_invariant)),
             measured.used,
             None if pins is None else cell_labels(pins),
         )
@@ -170,6 +172,11 @@ class PixelClassifier(NamedTuple):
             if self.fine is None
             else self.fine.overrule(self.layout.bands, picture, tile, labels, pins)
         )
+
+
+def _seen(windows: np.ndarray, rotation_invariant: bool) -> np.ndarray:
+    rows = windows.reshape(-1, windows.shape[-1])
+    return without_rotation(rows.copy(), False).reshape(windows.shape) if rotation_invariant else windows
 
 
 def by_tile(shape: tuple[int, ...], label: Callable[[Tile], np.ndarray]) -> np.ndarray:
@@ -212,20 +219,26 @@ def cell_labels(labels: np.ndarray) -> np.ndarray:
 
 
 def learn(
-    layout: Layout, windows: np.ndarray, sums: np.ndarray, labels: np.ndarray, classes: int
+    layout: Layout,
+    windows: np.ndarray,
+    sums: np.ndarray,
+    labels: np.ndarray,
+    classes: int,
+    rotation_invariant: bool,
 ) -> PixelClassifier:
     """From labelled windows, as rows, and the total ``sums`` of each class."""
-    members = np.eye(classes, dtype=np.float32)[labels]
+    windows, members = _seen(windows, rotation_invariant), np.eye(classes, dtype=np.float32)[labels]
     means = members.T @ windows / np.maximum(members.sum(axis=0), 1)[:, None]
     return PixelClassifier(
         layout,
         fit_discriminant(means, windows - means[labels], layout.parts["tones"].start),
-        likelihood_tables(layout, sums),
+        likelihood_tables(layout, pooled_over_rotations(sums) if rotation_invariant else sums),
+        rotation_invariant=rotation_invariant,
     )
 
 
 def learn_from_images(
-    bands: Bands, pictures: Sequence[Picture], labels: np.ndarray, classes: int
+    bands: Bands, pictures: Sequence[Picture], labels: np.ndarray, classes: int, rotation_invariant: bool
 ) -> list[PixelClassifier]:
     """From images of one class each. For colour ones, a second classifier serves grey images."""
     layout, rng = fit_layout(bands, pictures), np.random.default_rng(0)
@@ -241,8 +254,10 @@ def learn_from_images(
     )
     windows, owners = np.concatenate(parts), labels.repeat([len(part) for part in parts])
     sums = np.eye(classes)[labels].T @ np.array(totals)
-    models = [learn(layout, windows, sums, owners, classes)]
+    models = [learn(layout, windows, sums, owners, classes, rotation_invariant)]
     if bands.kind == "colour":
         grey = layout.columns("patterns", "shades", "tones")
-        models.append(learn(layout.in_grey, windows[:, grey], sums[:, grey], owners, classes))
+        models.append(
+            learn(layout.in_grey, windows[:, grey], sums[:, grey], owners, classes, rotation_invariant)
+        )
     return models

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from .._core.arguments import whole_number
 from .._core.compute import BLOCK, one_blas_thread, spans
-from .._core.files.source import Window
 from .._core.images import ChannelAxis, shape_of
-from .._core.labels import numbered_marks
-from .._core.types import Image
+from .._core.marks import read_marks
+from .._core.types import Image, Window
 from ..embedding.bands import load
 from .marks import learn_from_marks
 from .unsupervised import label_regions
@@ -41,24 +40,24 @@ def segment(
     n_segments : int, up to 32, optional
         By default the number is found, and a uniform texture is one region. Fewer come back only if the image
         is constant, or has too few distinct 8×8 cells.
-    marks : integer array of shape (height, width), or path, optional
-        Examples of up to 32 textures, each scribbled in its own positive number; 0 is unmarked. Every pixel
-        gets one of those numbers, and marked pixels keep theirs.
+    marks : array of shape (height, width), colour image or path, optional
+        Examples of up to 32 textures, each scribbled in its own positive number (0 is unmarked) or painted in
+        its own colour. Every pixel gets one of those labels, and marked pixels keep theirs.
     channel_axis : int, None or "auto"
         The axis of an array's bands, if it is neither grey nor colour. A file says what its bands are.
 
     Returns
     -------
     int32 array of shape (height, width)
-        Labels from 0, the largest region first, or the numbers in ``marks``. If the image is a masked array
-        or holds NaN, so is the result a masked array, with -1 under its mask.
+        Labels from 1, the largest region first, or the numbers in ``marks``. If the image is a masked array
+        or holds NaN, so is the result a masked array, with 0 under its mask.
 
     Examples
     --------
     >>> from texlib.datasets import gmrf
     >>> image = np.hstack([gmrf((128, 160), {(0, 1): 0.45}), gmrf((128, 96), {(1, 0): 0.45})])
     >>> segment(image)[64, ::64].tolist()
-    [0, 0, 0, 1]
+    [1, 1, 1, 2]
     >>> marks = np.zeros(image.shape, int)
     >>> marks[40:90, 30], marks[40:90, 220] = 7, 3
     >>> segment(image, marks=marks)[0, [0, -1]].tolist()
@@ -69,19 +68,22 @@ def segment(
         raise ValueError(f"segment takes at most {MAX_PIXELS:,} pixels, not {shape}; shrink or crop it")
     picture = load(image, channel_axis)
     valid = ~picture.missing()
-    labels, box = np.full(valid.shape, -1, np.int32), _bounding_box(valid)
+    labels, box = np.zeros(valid.shape, np.int32), _bounding_box(valid)
     picture = picture._replace(pixels=picture.pixels[box])
     if marks is not None:
-        names, pinned = numbered_marks(cast(Image, marks), valid, MAX_SEGMENTS)
+        ((names, places, _),) = read_marks([cast(Image, marks)], [image], [valid], MAX_SEGMENTS)
+        names, pinned = names if names.dtype.kind == "i" else np.arange(1, len(names) + 1), places[box] - 1
+        if names[-1] >= 2**31:
+            raise ValueError(f"marks must be from 0 (unmarked) to 2**31 - 1, not up to {names[-1]}")
         if count not in (None, len(names)):
             raise ValueError(f"n_segments is {count}, but marks holds {len(names)} different labels")
-        _rename(learn_from_marks(picture, pinned[box]).label(picture, pinned[box]), names, labels[box])
+        _rename(learn_from_marks([picture], [pinned]).label(picture, pinned), names, labels[box])
     elif valid.any():
         found = label_regions(picture, count)
-        _rename(found, _ranks_by_size(found), labels[box])
+        _rename(found, 1 + _ranks_by_size(found), labels[box])
     if valid.all() and not np.ma.isMaskedArray(picture.pixels):
         return labels
-    return np.ma.MaskedArray(labels, ~valid, fill_value=-1)
+    return np.ma.MaskedArray(labels, ~valid, fill_value=0)
 
 
 def _bounding_box(valid: np.ndarray) -> Window:
@@ -105,4 +107,4 @@ def _ranks_by_size(labels: np.ndarray) -> np.ndarray:
 
 def _rename(labels: np.ndarray, names: np.ndarray, out: np.ndarray) -> None:
     for rows in _strips(labels):
-        out[rows] = np.append(names, -1)[labels[rows]]
+        out[rows] = np.append(names, 0)[labels[rows]]

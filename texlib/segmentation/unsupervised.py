@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from .._core.files.source import Window
 from .._core.ranges import sample_grid
 from .._core.smoothing import smoothed
 from .._core.tiles import Tile
+from .._core.types import Window
 from ..embedding.bands import Picture, fit_bands
 from ..embedding.measurements import Codes, Layout, fit_layout
 from .boundaries import code_evidence, likelihood_tables, sharpened

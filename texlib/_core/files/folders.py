@@ -8,7 +8,7 @@ from pathlib import Path
 from ..arguments import full_path
 
 IMAGE_SUFFIXES = {
-    *(".tif", ".tiff", ".btf", ".tf8", ".gtif", ".gtiff", ".geotiff", ".lsm"),
+    *(".tif", ".tiff", ".btf", ".tf8", ".gtif", ".gtiff", ".geotiff", ".lsm", ".svs", ".ndpi", ".qptiff"),
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".j2k", ".gif", ".bmp", ".webp", ".avif"),
     *(".pbm", ".pgm", ".ppm", ".pnm", ".ras", ".tga"),
     *(".heic", ".heif"),  # unreadable without a Pillow plug-in, but to be reported, not passed over

@@ -1,88 +1,125 @@
-"""Pixels, masks and no-data as GDAL sees them, through rasterio."""
+"""The two things that GDAL does for us: decode some formats, and interpret what GIS programs declare.
 
+Left to itself, GDAL opens files beside an image with any of its drivers, and some of those follow URLs.
+So it never sees an image's folder. It decodes one file alone, and reads sidecar files as copies in memory.
+"""
+
+import io
+import json
+import uuid
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning
-from rasterio.io import DatasetReader
+import tifffile
+from rasterio.control import GroundControlPoint
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.io import DatasetReader, MemoryFile
+from rasterio.rpc import RPC
 
-from ..types import Pair
-from .source import Source, Window, counted, header_lock
+from ..types import Window
+from .source import CMYK, RGB, BandInfo, RefusedImage, Samples, header_lock
 
-_SETTINGS = {
-    "GDAL_DISABLE_READDIR_ON_OPEN": True,  # ask for sidecar files by name: listing a large folder is slow
+_ALONE = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "GDAL_PAM_ENABLED": False,
     "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or a damaged JPEG is padded with grey
 }
-_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-_CMYK = (ColorInterp.cyan, ColorInterp.magenta, ColorInterp.yellow, ColorInterp.black)
+_WITH_SIDECARS = {"GDAL_DISABLE_READDIR_ON_OPEN": False, "GDAL_PAM_ENABLED": True}
+
+
+class Header(NamedTuple):
+    """What GDAL finds declared."""
+
+    bands: list[BandInfo]
+    place: dict[str, Any]  # those of crs, transform, gcps and rpcs that it has, as rasterio takes them
+    tags: dict[str, str]
+
+    @property
+    def classes(self) -> dict[int, str]:
+        """The name of each value, if `map_texture` wrote the file as a class map."""
+        try:
+            return {int(value): str(name) for value, name in json.loads(self.tags["classes"]).items()}
+        except (KeyError, ValueError, AttributeError):  # other programs have tags of that name
+            return {}
 
 
 @contextmanager
 def dataset(path: Path, driver: str, prefix: str = "", **options: Any) -> Iterator[DatasetReader]:
     """Open a file with one driver alone, so that it cannot pose as a format that refers to other files."""
-    with ExitStack() as stack:
-        stack.enter_context(rasterio.Env(**_SETTINGS))
+    with rasterio.Env(**_ALONE), ExitStack() as stack:
         name = str(path)
         if name != name.encode(errors="replace").decode():  # rasterio takes only UTF-8, and Linux any bytes
             name = f"/dev/fd/{stack.enter_context(path.open('r+b' if 'mode' in options else 'rb')).fileno()}"
-        with header_lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            opened = rasterio.open(prefix + name, driver=driver, **options)
-        yield stack.enter_context(opened)
+        file = stack.enter_context(_open(prefix + name, driver, **options))
+        if file.tags(ns="OVERVIEWS"):
+            raise RefusedImage("its metadata names another file as its overviews; save it without those")
+        yield file
 
 
-def source(file: DatasetReader, use_palette: bool = True) -> Source:
-    meanings = file.colorinterp
-    colours = 4 if meanings[:4] == _CMYK else 3 if meanings[:3] == _RGB else 1
-    palette = _palette(file) if use_palette and meanings[0] == ColorInterp.palette else None
-    is_inverted = file.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
-    bits = int(file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * np.dtype(file.dtypes[0]).itemsize))
+def _open(name: str, driver: str, **options: Any) -> DatasetReader:
+    with header_lock, warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
+        return rasterio.open(name, driver=driver, **options)
 
-    def read(window: Window, bands: list[int] | None) -> tuple[np.ndarray, np.ndarray | None]:
-        chosen = list(range(colours)) if bands is None else bands
-        values = np.moveaxis(file.read([k + 1 for k in chosen], window=_ranges(window)), 0, -1)
-        mask = missing(file, window, chosen)
-        if bands is None and mask is not None:  # a pure red has no green, and is no less there
-            mask = np.atleast_3d(mask.all(axis=-1))
-        if is_inverted:
-            values = {"u": 2**bits - 1, "i": -1, "f": 0}[values.dtype.kind] - values
-        elif palette is not None and bands is None:
-            values = palette[values[..., 0]]
-        elif colours == 4 and bands is None:
-            light = 1 - values / (2**bits - 1)
-            values = np.rint((2**bits - 1) * light[..., :3] * light[..., 3:]).astype(values.dtype)
-        return values, mask
 
-    names = [name or f"band{k}" for k, name in enumerate(file.descriptions)]
-    described = f"{counted(file.count, 'band')} of {file.height}×{file.width} pixels"
-    is_picture = all(meaning == ColorInterp.alpha for meaning in meanings[colours:])
-    return Source(
-        file.shape, names, read, described, block=file.block_shapes[0], is_picture=is_picture, dataset=file
+def samples_of(file: DatasetReader) -> Samples:
+    def samples(window: Window, bands: list[int]) -> np.ndarray:
+        ranges = tuple((side.start, side.stop) for side in window)
+        return np.moveaxis(file.read([k + 1 for k in bands], window=ranges), 0, -1)
+
+    return samples
+
+
+def header_of(file: DatasetReader) -> Header:
+    roles = [meaning.name if meaning.name in (*RGB, *CMYK, "alpha") else "" for meaning in file.colorinterp]
+    names = [name or "" for name in file.descriptions]
+    points, crs_of_points = file.gcps
+    transform = None if file.transform.is_identity else file.transform
+    place = {"transform": transform, "crs": file.crs} if transform or not points else {"crs": crs_of_points}
+    place |= {"gcps": None if transform else points, "rpcs": file.rpcs}
+    return Header(
+        list(map(BandInfo, roles, names, file.nodatavals, file.scales, file.offsets)),
+        {key: value for key, value in place.items() if value},
+        file.tags(),
     )
 
 
-def missing(file: DatasetReader, window: Window, bands: list[int]) -> np.ndarray | None:
-    """Shape (rows, columns, bands). None if nothing is missing and the file has no no-data value."""
-    flags = file.mask_flag_enums
-    if all(flags[k] == [MaskFlags.all_valid] for k in bands):
-        return None
-    with header_lock, warnings.catch_warnings(action="ignore", category=NodataShadowWarning):
-        valid = file.read_masks([k + 1 for k in bands], window=_ranges(window))
-    return None if file.nodata is None and valid.all() else np.moveaxis(valid == 0, 0, -1)
+def interpret(count: int, dtype: np.dtype, sidecars: Mapping[str, Path], **tags: Any) -> Header:
+    """The header of a one-pixel TIFF with an image's ``tags``, beside copies of its sidecar files."""
+    planes: dict[str, Any] = (
+        {"planarconfig": "contig", "extrasamples": [0] * (count - 1)} if count > 1 else {}
+    )
+    pixel = np.zeros((1, 1, count) if planes else (1, 1), dtype)
+    tifffile.imwrite(stand_in := io.BytesIO(), pixel, photometric="minisblack", **planes, **tags)
+    contents = {end: path.read_bytes() for end, path in sidecars.items()} | {".tif": stand_in.getvalue()}
+    folder = uuid.uuid4().hex
+    with rasterio.Env(**_WITH_SIDECARS), ExitStack() as stack:
+        copies = [
+            stack.enter_context(MemoryFile(data, folder, f"image{end}")) for end, data in contents.items()
+        ]
+        return header_of(stack.enter_context(_open(copies[-1].name, "GTiff")))
 
 
-def _ranges(window: Window) -> tuple[Pair, ...]:
-    return tuple((side.start, side.stop) for side in window)
-
-
-def _palette(file: DatasetReader) -> np.ndarray | None:
-    """The colour of each stored value, unless the table only says how to display a measurement."""
-    table = np.array(list(file.colormap(1).values()), int)[:, :3]
-    is_plain_grey = np.abs(table - np.linspace(0, 255, len(table))[:, None]).max() < 1
-    is_tint = len(table) > 16 and (np.diff(table, axis=0) >= 0).all() and (table != table[:, :1]).any()
-    return None if is_plain_grey or is_tint else table.astype(np.uint8)
+def regridded(
+    place: dict[str, Any], corner: tuple[float, float], step: tuple[float, float]
+) -> dict[str, Any]:
+    """The place of a grid that starts at this row and column, and whose pixels are ``step`` large."""
+    (top, left), (down, across), moved = corner, step, dict(place)
+    if "transform" in place:
+        moved["transform"] = place["transform"] * rasterio.Affine(across, 0, left, 0, down, top)
+    if "gcps" in place:
+        moved["gcps"] = [
+            GroundControlPoint((p.row - top) / down, (p.col - left) / across, p.x, p.y, p.z)
+            for p in place["gcps"]
+        ]
+    if "rpcs" in place:
+        terms = place["rpcs"].to_dict()
+        for axis, start, size in ("line", top, down), ("samp", left, across):
+            terms[f"{axis}_off"] = (terms[f"{axis}_off"] + 0.5 - start) / size - 0.5  # from a pixel's centre
+            terms[f"{axis}_scale"] /= size
+        moved["rpcs"] = RPC(**terms)
+    return moved

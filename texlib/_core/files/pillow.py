@@ -1,77 +1,100 @@
 """Photographs and other everyday formats, through Pillow."""
 
-import os
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 from PIL import ExifTags, Image
 
-from ..colour import also_masked
-from .source import Page, Source, Window, check_index, counted, declared_orientation, header_lock
+from . import sidecars
+from .source import (
+    GREY,
+    RGB,
+    BandInfo,
+    Page,
+    Pages,
+    Source,
+    check_index,
+    counted,
+    declared_orientation,
+    header_lock,
+    take_bands,
+)
 
-GDAL_DRIVERS = {"PNG": "PNG", "JPEG": "JPEG", "GIF": "GIF", "BMP": "BMP", "WEBP": "WEBP"}
+_JPEG = ("JPEG", "MPO")
+_ONE_PICTURE = ("MPO", "PSD")  # their further frames are a camera's depth and gain maps, and layers
 
 
-@contextmanager
-def opened(path: Path, page: Page, luma_only: bool) -> Iterator[Source]:
+def opened(path: Path, luma_only: bool, stack: ExitStack) -> Pages:
     with _without_pillow_limit():
-        image = Image.open(path)
-    with image:
-        if image.format == "EPS":
-            raise OSError("PostScript is a program, which Pillow would run")
-        if page != 0:
-            frames = getattr(image, "n_frames", 1)
-            number = check_index("page", page, frames, counted(frames, "page"))
+        image = stack.enter_context(Image.open(path))
+    if image.format == "EPS":
+        raise OSError("PostScript is a program, which Pillow would run")
+
+    def frames() -> int:
+        return getattr(image, "n_frames", 1)
+
+    def get(page: Page) -> Source:
+        number = 0 if page == 0 else check_index("page", page, frames(), counted(frames(), "page"))
+        return _source(image, path, number, luma_only, stack)
+
+    return Pages(get, lambda: range(1 if image.format in _ONE_PICTURE else frames()))
+
+
+def _source(image: Image.Image, path: Path, number: int, luma_only: bool, stack: ExitStack) -> Source:
+    def frame() -> Image.Image:
+        if number != image.tell() and (number or image.format not in _ONE_PICTURE):
             with _without_pillow_limit():
                 image.seek(number)
-        if luma_only and image.format in ("JPEG", "MPO"):
-            image.draft("L", None)  # the file already holds luma, so the colour need not be decoded
-        try:  # the base method reads the header alone; PNG's own would decode the pixels
-            orientation = declared_orientation(Image.Image.getexif(image).get(ExifTags.Base.Orientation))
-        except SyntaxError:  # viewers show a picture whose EXIF block is garbled
-            orientation = 1
-        colours = 1 if image.mode[0] in "1LIF" else 3
-        count, decoded = (
-            colours + image.has_transparency_data,
-            cache(lambda: np.atleast_3d(_decode(image, path))),
-        )
+        return image
 
-        def read(window: Window, bands: list[int] | None) -> tuple[np.ndarray, np.ndarray | None]:
-            samples, mask = decoded()[window], _sidecar_mask(path, image.format, window)
-            if samples.shape[-1] in (2, 4):  # alpha masks the other bands, but not itself
-                hides = np.array(bands or [0]) < samples.shape[-1] - 1
-                mask = also_masked(mask, (samples[..., -1:] == 0) & hides)
-            return samples[..., slice(3 if samples.shape[-1] > 2 else 1) if bands is None else bands], mask
-
-        holds = f"{counted(count, 'band')} of {image.height}×{image.width} pixels"
-        source = Source(image.size[::-1], [f"band{k}" for k in range(count)], read, holds, orientation)
-        source.driver = GDAL_DRIVERS.get(image.format or "")
-        source.read_indices = partial(np.asarray, image) if image.mode == "P" else None
-        yield source
-
-
-def _sidecar_mask(path: Path, kind: str | None, window: Window) -> np.ndarray | None:
-    """GIS programs keep a mask or a no-data value for these formats in a file alongside."""
-    if kind not in GDAL_DRIVERS or not any(os.path.exists(f"{path}{end}") for end in (".msk", ".aux.xml")):
-        return None
-    from . import gdal
-
-    with gdal.dataset(path, GDAL_DRIVERS[kind]) as file:
-        mask = gdal.missing(file, window, list(range(3 if file.count > 2 else 1)))
-    return None if mask is None else np.atleast_3d(mask.all(axis=-1))
+    frame()
+    if luma_only and image.format in _JPEG:
+        image.draft("L", None)  # the file already holds luma, so the colour need not be decoded
+    try:  # the base method reads the header alone; PNG's own would decode the pixels
+        orientation = declared_orientation(Image.Image.getexif(image).get(ExifTags.Base.Orientation))
+    except SyntaxError:  # viewers show a picture whose EXIF block is garbled
+        orientation = 1
+    layout = _png_layout(image)
+    is_grey = (layout or image.mode)[0] in "1LIF" and image.mode != "LAB"
+    roles = [*(GREY if is_grey else RGB), *["alpha"] * image.has_transparency_data]
+    decoded, shape = cache(lambda: np.atleast_3d(_decode(frame(), path, layout))), image.size[::-1]
+    declared = sidecars.Declarations(path, len(roles), np.dtype(np.float32))
+    source = Source(
+        shape,
+        list(map(BandInfo, roles)),
+        lambda window, bands: take_bands(decoded()[window], bands),
+        declared.header,
+        orientation,
+        mask=sidecars.mask_beside(path, shape, stack),
+        is_lossy=image.format in _JPEG,
+    )
+    if image.mode == "P":
+        source.indexed = lambda: indexed(frame())
+    if declared.has_auxiliary:
+        sidecars.apply_header(source)
+    return source
 
 
-def _decode(image: Image.Image, path: Path) -> np.ndarray:
+def indexed(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
+    """The numbers of an image with a palette, and the colour of each of 256."""
+    colours = np.array(image.getpalette(), np.uint8).reshape(-1, 3)
+    return np.asarray(image), np.pad(colours, [(0, 256 - len(colours)), (0, 0)])
+
+
+def _png_layout(image: Image.Image) -> str:
+    """How a PNG's samples are stored, such as "LA;16B", which its mode does not say."""
+    return str(image.tile[0].args) if image.format == "PNG" and image.tell() == 0 else ""  # type: ignore[attr-defined]
+
+
+def _decode(image: Image.Image, path: Path, layout: str) -> np.ndarray:
     """Decode to grey or RGB, with alpha last if there is any."""
     # Pillow cuts deep colour to 8 bits, and misses the transparent value of 2- and 4-bit grey.
-    if image.format == "PNG" and image.tell() == 0:
-        layout = image.tile[0].args  # type: ignore[attr-defined]
-        if ";16" in layout or layout in ("L;2", "L;4"):
-            return imagecodecs.png_decode(path.read_bytes())
+    if ";16" in layout or layout in ("L;2", "L;4"):
+        return imagecodecs.png_decode(path.read_bytes())
     if image.mode == "1":
         bits = np.asarray(image).astype(np.uint8)
         key = image.info.get("transparency")

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ..types import StrPath
-from .source import Band, Page, RefusedImage, Source, check_index
+from . import pillow, tiff_pages
+from .segments import TIFF_SIGNATURES
+from .source import Band, Page, Pages, RefusedImage, Source, as_bands_of_one, is_several
 
 MAX_PIXELS = 500_000_000
-# A file's first bytes say which library reads it, since names such as .gtif, .lsm and .svs hide a TIFF.
-_TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_JPEG_2000 = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
+_JPEG_2000_SIGNATURES = (b"\0\0\0\x0cjP  ", b"\xff\x4f\xff\x51")
 
 
 def read_image(
@@ -43,8 +43,8 @@ def read_image(
     Returns
     -------
     ndarray of shape (height, width), or (height, width, 3) with `color`
-        In the file's type; a bilevel file gives uint8 0 and 1. A masked array if the file has
-        NaN, fully transparent pixels, or a mask or no-data value as GDAL sees them.
+        In the file's type, or float64 if it declares a scale or offset, which is applied. A bilevel file
+        gives uint8 0 and 1. A masked array if it has NaN, clear pixels, a mask or a no-data value.
 
     Raises
     ------
@@ -64,6 +64,19 @@ def read_image(
     >>> read_image(files("skimage") / "data" / "coffee.png").shape
     (400, 600)
     """
+    if color and is_several(band):
+        raise TypeError("color=True has no effect on several bands; pass one or the other")
+    return read_file(path, page, band, color, max_pixels)
+
+
+def read_file(
+    path: StrPath,
+    page: Page | None = None,
+    band: Band = None,
+    color: bool = False,
+    max_pixels: int = MAX_PIXELS,
+) -> np.ndarray:
+    """`read_image` for a path that stands for an image, so that a file of several pages is refused."""
     with open_image(path, page, luma_only=band is None and not color) as source:
         check_size(source, max_pixels)
         return source.read(band, color)
@@ -79,35 +92,51 @@ def check_size(source: Source, max_pixels: int = MAX_PIXELS) -> None:
 
 
 @contextmanager
-def open_image(path: StrPath, page: Page = 0, luma_only: bool = False) -> Iterator[Source]:
-    """Read a file's header. Errors in reading, now or later, name the file."""
+def open_image(
+    path: StrPath, page: Page | None = None, luma_only: bool = False, pages_as_bands: bool = False
+) -> Iterator[Source]:
+    """Read a file's header. Errors in reading, now or later, name the file.
+
+    Without a ``page``, the file must hold one picture or, with ``pages_as_bands``, grey ones of one size.
+    """
     path = Path(path).expanduser().absolute()
     with ExitStack() as stack:
         with _naming(path):
-            source = _opened(path, page, luma_only, stack)
-        source.read_stored = _naming(path)(source.read_stored)
+            pages = _opened(path, luma_only, stack)
+            source = _whole(pages, pages_as_bands) if page is None else pages.get(page)
+        source.samples, source.header = _naming(path)(source.samples), _naming(path)(source.header)
+        source.mask = source.mask and _naming(path)(source.mask)
         try:
             yield source
         except RefusedImage as error:
             raise ValueError(f"{path}: {error}") from None
 
 
-def _opened(path: Path, page: Page, luma_only: bool, stack: ExitStack) -> Source:
-    # Each library is imported when it is first needed, since GDAL is slow to load.
+def _opened(path: Path, luma_only: bool, stack: ExitStack) -> Pages:
+    """A file's first bytes say what it is, since names such as .gtif, .lsm and .svs hide a TIFF."""
     with path.open("rb") as file:
         start = file.read(8)
-    if start.startswith(_TIFF):
-        from . import tiff
+    if start.startswith(TIFF_SIGNATURES):
+        return tiff_pages.opened(path, stack)
+    if start.startswith(_JPEG_2000_SIGNATURES):
+        from . import jpeg2000  # which needs GDAL, and that is slow to load
 
-        return stack.enter_context(tiff.opened(path, page))
-    if start.startswith(_JPEG_2000):
-        from . import gdal
+        return jpeg2000.opened(path, stack)
+    return pillow.opened(path, luma_only, stack)
 
-        check_index("page", page, 1, "1 page")
-        return gdal.source(stack.enter_context(gdal.dataset(path, "JP2OpenJPEG")))
-    from . import pillow
 
-    return stack.enter_context(pillow.opened(path, page, luma_only))
+def _whole(pages: Pages, as_bands: bool) -> Source:
+    first, numbers = pages.get(0), pages.pictures()
+    if len(numbers) <= 1:
+        return first
+    if as_bands and len(first.bands) == 1:
+        planes = [first, *map(pages.get, numbers[1:])]
+        if all((plane.shape, len(plane.bands)) == (first.shape, 1) for plane in planes):
+            return as_bands_of_one(planes, [plane.bands[0].name for plane in planes])
+    raise RefusedImage(
+        f"it holds {len(numbers)} pages or slices, and one image is needed. Choose one, as in "
+        "texlib.read_image(path, page=0), or pass channel_axis=0 if they are an image's bands"
+    )
 
 
 @contextmanager

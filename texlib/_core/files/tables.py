@@ -1,7 +1,9 @@
 """Tables in which users' names stay text, in notebooks and in spreadsheets."""
 
 import os
+import re
 
+import numpy as np
 import pandas as pd
 
 from .writing import whole_file
@@ -23,7 +25,8 @@ def write_csv(table: pd.DataFrame, path: str | os.PathLike, digits: int | None =
 
     Text that a spreadsheet would run as a formula, such as a class named ``=1+1``, gets a leading
     apostrophe. Non-ASCII text adds the byte order mark that Excel needs. ``digits`` rounds numbers.
-    An earlier file is replaced only by a complete one.
+    A region table's grey range is added as ``range_low`` and ``range_high``. An earlier file is replaced only
+    by a complete one.
 
     Examples
     --------
@@ -49,11 +52,23 @@ def csv_text(table: pd.DataFrame, digits: int | None = None) -> str:
     """What `write_csv` writes."""
     counts_rows = table.index.names == [None] and table.index.dtype.kind == "i"
     flat = table.reset_index(drop=counts_rows)
-    flat = (flat if digits is None else flat.round(digits)).map(_as_text).rename(columns=_as_text)
-    text = flat.to_csv(index=False, lineterminator="\n")
+    flat = (flat if digits is None else flat.round(digits)).assign(**_range_columns(flat, table.attrs))
+    # A cell is quoted only for the line ending in use, so both are, and then rows lose their carriage return.
+    text = flat.map(_as_text).rename(columns=_as_text).to_csv(index=False, lineterminator="\r\n")
+    text = re.sub('("[^"]*")|\r', lambda match: match[1] or "", text)
     return text if text.isascii() else f"\ufeff{text}"
+
+
+def _range_columns(table: pd.DataFrame, attrs: dict) -> dict[str, object]:
+    """The grey range that `describe_regions` records: one for the table, or one for each band."""
+    ranges, ends = attrs.get("range", {}), {"range_low": 0, "range_high": 1}
+    if not isinstance(ranges, dict):
+        return {name: ranges[end] for name, end in ends.items()} if np.shape(ranges) == (2,) else {}
+    if ranges and "band" in table:
+        return {name: [ranges[band][end] for band in table["band"]] for name, end in ends.items()}
+    return {f"{band}_{name}": own[end] for band, own in ranges.items() for name, end in ends.items()}
 
 
 def _as_text(cell: object) -> object:
     is_text = isinstance(cell, str | os.PathLike)
-    return f"'{cell}" if is_text and str(cell).lstrip(" ").startswith(tuple("=+-@\t\r")) else cell
+    return f"'{cell}" if is_text and str(cell).lstrip(" \n").startswith(tuple("=+-@\t\r")) else cell

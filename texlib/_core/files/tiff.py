@@ -1,130 +1,161 @@
-"""Find a page of a TIFF. tifffile knows what its directories mean, and GDAL reads them."""
+"""One directory of a TIFF: which library decodes it, and what its tags declare."""
 
-import math
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+import itertools
+from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING
 
 import numpy as np
 import tifffile
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
-from . import gdal
-from .source import Page, RefusedImage, Source, Window, check_index, counted, declared_orientation
+from . import sidecars
+from .segments import Directory, block_of, page_samples, tags_of
+from .source import CMYK, GREY, RGB, BandInfo, RefusedImage, Source, declared_orientation
 
-_DECLARED = set("CZT")  # channel, depth and time: a stack that names any of these is addressed by its axes
+if TYPE_CHECKING:
+    from .gdal import Header
+
+_ROLES = {
+    PHOTOMETRIC.MINISBLACK: GREY,
+    PHOTOMETRIC.MINISWHITE: GREY,
+    PHOTOMETRIC.RGB: RGB,
+    PHOTOMETRIC.YCBCR: RGB,  # once it is decoded
+    PHOTOMETRIC.SEPARATED: CMYK,
+}
+_JPEG: set[int] = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG}
+_JPEG_2000: set[int] = {COMPRESSION.JPEG2000, COMPRESSION.APERIO_JP2000_YCBC, COMPRESSION.JPEG_2000_LOSSY}
+_BAND_TAGS = (42112, 42113)  # GDAL's metadata and no-data value
+_PLACE_TAGS = (33550, 33920, 33922, 34264, 34735, 34736, 34737, 50844)  # GeoTIFF's, and rational polynomials
 
 # GDAL reads this tag for us, so what tifffile makes of it is of no interest.
 tifffile.logger().addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
-@contextmanager
-def opened(path: Path, page: Page) -> Iterator[Source]:
-    with ExitStack() as stack:
-        file = stack.enter_context(tifffile.TiffFile(path))
-        if not file.pages:
-            raise OSError("it has no pages")
-        if (file.flags - {"uniform", "geotiff", "gdal"}) and _DECLARED & set(file.series[0].axes):
-            first, source = _plane_of_stack(file, page, stack)
-        else:
-            first, source = _directory(file, path, page, stack)
-        source.orientation = declared_orientation(first.tags.valueof("Orientation"))
-        if first.compression != tifffile.COMPRESSION.NONE and not first.is_tiled:
-            source.block = first.rowsperstrip, first.imagewidth  # GDAL shows a long strip as many
-        yield source
+def source_of(directory: Directory, file: tifffile.TiffFile, stack: ExitStack, depth: int = 0) -> Source:
+    """``file`` is the one that was opened, which may have led to the directory's own."""
+    page, first, path = tags_of(directory), file.pages.first, Path(file.filehandle.path)
+    shape, count = page.shaped[2:4], page.samplesperpixel
+    # Overviews, and pages of the first one's size, share its declarations.
+    is_kin = page.samplesperpixel == first.samplesperpixel and (page.is_reduced or shape == first.shaped[2:4])
+    tags = {
+        code: each.tags[code]
+        for each in ([first, page] if is_kin else [page])
+        for code in (*_BAND_TAGS, *_PLACE_TAGS)
+        if code in each.tags
+    }
+    declared = sidecars.Declarations(
+        path if is_kin else None,
+        count,
+        page.dtype if page.dtype is not None and page.dtype.kind != "b" else np.dtype(np.uint8),
+        extratags=[tag.astuple() for tag in tags.values()],
+        byteorder=file.byteorder,
+        resolution=page.resolution,
+        resolutionunit=page.resolutionunit,
+    )
+    stretch = np.divide(first.shaped[2:4], shape) if is_kin and not page.is_geotiff else (1, 1)
+    source = Source(
+        shape,
+        _bands(page, file),
+        page_samples(directory, depth),
+        cache(lambda: _stretched(declared.header(), *stretch)),
+        declared_orientation(page.tags.valueof("Orientation")),
+        block_of(page),
+        is_lossy=page.compression in _JPEG,
+        files=[Path(directory.parent.filehandle.path)],
+    )
+    _apply_photometric(source, page, file)
+    if declared.has_auxiliary or tags.keys() & _BAND_TAGS:
+        sidecars.apply_header(source)
+        source.samples = page_samples(directory, depth, source.bands[0].nodata or 0)
+    if _needs_gdal(page):
+        _decode_with_gdal(source, directory, stack)
+    inner = (each for each in _companions(first if page.is_reduced else page) if each.is_mask)
+    if mask := next((each for each in inner if each.shaped[2:4] == shape), None):
+        source.mask = sidecars.mask_in(mask)
+    elif is_kin:
+        source.mask = sidecars.mask_beside(path, shape, stack)
+    return source
 
 
-def _directory(
-    file: tifffile.TiffFile, path: Path, page: Page, stack: ExitStack
-) -> tuple[tifffile.TiffPage, Source]:
-    """A page of a file that declares no axes. Overviews count as pages, and masks do not."""
-    is_plain = not (file.is_imagej or file.is_ome)  # a microscope's palette is only for display
-    main = stack.enter_context(gdal.dataset(path, "GTiff"))
-    if page == 0:
-        return file.pages.first, gdal.source(main, is_plain)
-    pages = [each.aspage() for each in file.pages if not each.aspage().is_mask]
-    holds = f"{counted(len(pages), 'page')}, and {counted(main.count, 'band')} on the first"
-    chosen = pages[check_index("page", page, len(pages), holds)]
-    for level in range(
-        len(main.overviews(1)) if chosen.is_reduced else 0
-    ):  # these share the main page's mask
-        overview = stack.enter_context(gdal.dataset(path, "GTiff", overview_level=level))
-        if overview.shape == (chosen.imagelength, chosen.imagewidth):
-            return chosen, gdal.source(overview, is_plain)
-    source = _source_at(chosen, stack, is_plain)
-    if source.stored_shape == main.shape and not chosen.is_geotiff:
-        source.dataset = main  # the pages of a stack lie in one place
-    return chosen, source
-
-
-def _source_at(page: tifffile.TiffPage | tifffile.TiffFrame, stack: ExitStack, use_palette: bool) -> Source:
-    file = gdal.dataset(Path(page.parent.filehandle.path), "GTiff", f"GTIFF_DIR:off:{page.offset}:")
-    return gdal.source(stack.enter_context(file), use_palette)
-
-
-def _plane_of_stack(
-    file: tifffile.TiffFile, page: Page, stack: ExitStack
-) -> tuple[tifffile.TiffPage, Source]:
-    """``page`` runs over time and depth, and on through further series. The channels are the bands."""
-    every = [series for series in file.series if series.axes.replace("S", "").replace("C", "").endswith("YX")]
-    sizes = [{axis: n for axis, n in zip(s.axes, s.shape, strict=True) if axis not in "CSYX"} for s in every]
-    starts = np.cumsum([0, *(math.prod(each.values()) for each in sizes)])
-    holds = "; ".join(" × ".join(map("{} {}".format, series.shape, series.dims)) for series in every)
-    holds += f" (axes {every[0].axes}), where band is the channel"
-    if isinstance(page, Mapping):
-        wanted = {str(axis).upper(): index for axis, index in page.items()}
-        if unknown := set(wanted) - set(sizes[0]):
-            raise RefusedImage(f"page names the axis {unknown.pop()}; the file holds {holds}")
-        series, place = every[0], {a: check_index(a, wanted.get(a, 0), n, holds) for a, n in sizes[0].items()}
-    else:
-        k = int(starts.searchsorted(check_index("page", page, starts[-1], holds), "right")) - 1
-        indices = np.unravel_index(page - starts[k], tuple(sizes[k].values()))
-        series, place = every[k], dict(zip(sizes[k], map(int, indices), strict=True))
-
-    outer = series.axes[: series.ndim - series.keyframe.ndim]  # the axes along which directories follow
-    channels = series.shape[outer.index("C")] if "C" in outer else 1
-
-    @cache
-    def channel(number: int) -> Source:
-        index = [(place | {"C": number})[axis] for axis in outer]
-        position = int(np.ravel_multi_index(index, series.shape[: len(outer)])) if outer else 0
-        if series.is_truncated:
-            return _mapped_plane(series, position)
-        if (directory := series.pages[position]) is None:
-            raise OSError(f"plane {place} is declared, but absent")
-        return _source_at(directory, stack, use_palette=False)
-
-    def read(window: Window, bands: list[int] | None) -> tuple[np.ndarray, np.ndarray | None]:
-        parts = [channel(k).read_stored(window, None) for k in bands or [0]]
-        masks = [np.zeros((*values.shape[:2], 1), bool) if mask is None else mask for values, mask in parts]
-        is_masked = any(mask is not None for _, mask in parts)
-        return np.dstack([values for values, _ in parts]), np.dstack(masks) if is_masked else None
-
-    source = replace(channel(0), holds=holds)
-    if channels > 1:
-        source = replace(
-            source, band_names=_channel_names(file, channels), read_stored=read, is_picture=False
-        )
-    return series.keyframe, source
-
-
-def _channel_names(file: tifffile.TiffFile, count: int) -> list[str]:
-    """Those in the OME metadata, if they are all there and all differ."""
-    channels = ElementTree.fromstring(file.ome_metadata or "<none/>").iterfind(".//{*}Channel")
-    names = list(dict.fromkeys(name for channel in channels if (name := channel.get("Name"))))
-    return names if len(names) == count else [f"band{k}" for k in range(count)]
-
-
-def _mapped_plane(series: tifffile.TiffPageSeries, position: int) -> Source:
-    """ImageJ writes a large stack as raw planes after one directory, of which GDAL sees only the first."""
-    first = series.keyframe
-    planes = series.asarray(out="memmap").reshape(
-        -1, first.imagelength, first.imagewidth, first.samplesperpixel
+def _needs_gdal(page: tifffile.TiffPage) -> bool:
+    """What tifffile lacks: converting colour spaces, LERC's own mask, planes of JPEG and some old codecs."""
+    if page.photometric == PHOTOMETRIC.YCBCR:  # which these codecs convert themselves
+        return page.planarconfig == 2 or page.compression not in _JPEG | _JPEG_2000
+    return (
+        page.photometric == PHOTOMETRIC.CIELAB
+        or page.compression == COMPRESSION.LERC
+        or (page.compression in _JPEG and (page.planarconfig, page.bitspersample) == (2, 8))
+        or page.compression not in tifffile.TIFF.DECOMPRESSORS
     )
 
-    def read(window: Window, bands: list[int] | None) -> tuple[np.ndarray, None]:
-        return np.array(planes[position][window][..., bands or slice(3)]), None
 
-    return Source(planes.shape[1:3], [f"band{k}" for k in range(planes.shape[3])], read, "", block=(1, 1))
+def _decode_with_gdal(source: Source, directory: Directory, stack: ExitStack) -> None:
+    from . import gdal
+
+    path = Path(directory.parent.filehandle.path)
+    file = stack.enter_context(gdal.dataset(path, "GTiff", f"GTIFF_DIR:off:{directory.offset}:"))
+    source.samples, source.block = gdal.samples_of(file), file.block_shapes[0]
+    decoded = gdal.header_of(file).bands  # which may have become RGB
+    source.bands = [
+        own._replace(role=new.role or own.role) for own, new in zip(source.bands, decoded, strict=False)
+    ]
+
+
+def _bands(page: tifffile.TiffPage, file: tifffile.TiffFile) -> list[BandInfo]:
+    extra = ["" if meaning == EXTRASAMPLE.UNSPECIFIED else "alpha" for meaning in page.extrasamples]
+    main = [*_ROLES.get(page.photometric, ()), *[""] * page.samplesperpixel]  # type: ignore[call-overload]
+    scale, offset = _calibration(file.imagej_metadata or {})
+    return [
+        BandInfo(role, scale=scale, offset=offset)
+        for role in main[: page.samplesperpixel - len(extra)] + extra
+    ]
+
+
+def _calibration(imagej: dict) -> tuple[float, float]:
+    """ImageJ's function from samples to values, by which it also stores signed 16-bit images."""
+    if imagej.get("cf", 0) != 0:
+        raise RefusedImage(
+            "ImageJ has calibrated it by a curve; convert it to 32-bit there, which applies that"
+        )
+    return (imagej.get("c1", 1), imagej.get("c0", 0)) if "cf" in imagej else (1, 0)
+
+
+def _apply_photometric(source: Source, page: tifffile.TiffPage, file: tifffile.TiffFile) -> None:
+    if page.photometric in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.SEPARATED) and page.dtype is not None:
+        source.white = {"i": -1, "f": 0}.get(page.dtype.kind, 2**page.bitspersample - 1)
+    if page.photometric == PHOTOMETRIC.SEPARATED and not source.white:
+        raise RefusedImage("CMYK in floating point has no known white; save it as RGB")
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        table = np.asarray(page.colormap).T
+        if page.bitspersample <= 8:  # 8-bit colours are stored scaled to 16 bits, though not by every writer
+            table = (table >> 8 if table.max() > 255 else table).astype(np.uint8)
+        source.palette = table
+        source.shows_palette = not (file.is_imagej or file.is_ome or _is_ramp(table))
+
+
+def _is_ramp(table: np.ndarray) -> bool:
+    """Whether a palette only says how to display a measurement: in a tint, or in plain grey."""
+    if len(table) <= 16 or (np.diff(table.astype(int), axis=0) < 0).any():
+        return False
+    top = np.iinfo(table.dtype).max
+    is_even = np.abs(table[:, 0] - np.linspace(0, top, len(table))).max() < top / 255
+    return bool(is_even or (table != table[:, :1]).any())
+
+
+def _companions(page: tifffile.TiffPage) -> Iterator[tifffile.TiffPage]:
+    """The overviews and masks that follow a page."""
+    following = (page.parent.pages[k].aspage() for k in itertools.count(page.index + 1))
+    try:
+        yield from itertools.takewhile(lambda each: each.is_reduced or each.is_mask, following)
+    except IndexError:
+        return
+
+
+def _stretched(header: "Header", down: float, across: float) -> "Header":
+    """For an overview, whose pixels are this many of the first page's."""
+    from .gdal import regridded
+
+    return header._replace(place=regridded(header.place, (0, 0), (down, across)))
