@@ -12,6 +12,7 @@ from ..types import Pair, Window
 from .source import Samples, take_bands
 
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_THREADED_BYTES = 1 << 20  # from here, a second core gains more than it costs
 
 Directory = tifffile.TiffPage | tifffile.TiffFrame
 
@@ -67,8 +68,6 @@ class _Segments:
         self.lock = threading.Lock()  # on the file's position
 
     def __call__(self, window: Window, bands: list[int]) -> np.ndarray:
-        from ..compute import threaded  # which loads numba, and most files do without
-
         page, (rows, columns) = self.page, window
         planes, height, width = page.shaped[0], *_segment_shape(page)
         dtype = np.uint8 if page.dtype == bool else page.dtype
@@ -95,7 +94,13 @@ class _Segments:
             range(rows.start // height, math.ceil(rows.stop / height)),
             range(columns.start // width, math.ceil(columns.stop / width)),
         )
-        threaded(copy, list(jobs))
+        if out.nbytes < _THREADED_BYTES:
+            for job in jobs:
+                copy(job)
+        else:
+            from ..compute import threaded  # which loads numba
+
+            threaded(copy, list(jobs))
         return out
 
     def _number(self, plane: int, row: int, column: int) -> int:
