@@ -5,8 +5,9 @@ import torch
 from torch.nn import functional
 from transformers import AutoModel
 
-from texlib.embedding.whitening import discriminant_axes, scatter, unit
+from texlib.learning.whitening import discriminant_axes, scatter, unit
 
+torch.set_grad_enabled(False)
 RESNET, DINO = (
     AutoModel.from_pretrained(name).eval() for name in ("microsoft/resnet-50", "facebook/dinov2-small")
 )
@@ -68,5 +69,7 @@ def coreset(points):
     return points[chosen]
 
 
-def patchcore(image, bank):
-    return float(torch.cdist(patches(image), bank).amin(dim=1).max())
+def patchcore(good):
+    """A function that gives the distance of an image's oddest patch from those of the good images."""
+    bank = coreset(torch.cat([*map(patches, good)]))
+    return lambda image: float(torch.cdist(patches(image), bank).amin(dim=1).max())

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from texlib.classification.folds import make_splits
-from texlib.classification.measuring import vectors_by_fold
-from texlib.vectors import vector_pipeline
+from texlib.comparison.folds import make_splits
+from texlib.comparison.measuring import vectors_by_fold
+from texlib.features.pipeline import vector_pipeline
 
 
 @pytest.mark.parametrize("side", [24, 200])  # fewer pixels than bins, and more

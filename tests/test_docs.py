@@ -1,5 +1,7 @@
+import doctest
 import inspect
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,21 @@ def test_every_public_call_has_an_example(module):
     }
     bare = {name for name, value in calls.items() if ">>>" not in (inspect.getdoc(value) or "")}
     assert calls and bare <= {"DatasetUnavailable"}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in texlib.__all__ if getattr(getattr(texlib, name), "__module__", "") == "texlib"]
+)
+def test_the_examples_of_estimators_which_pytest_passes_over_as_imported(name):
+    estimator, runner = getattr(texlib, name), doctest.DocTestRunner()
+    for example in doctest.DocTestFinder().find(
+        estimator,
+        module=False,
+        globs=estimator.__init__.__globals__ if "__init__" in vars(estimator) else estimator.fit.__globals__,
+    ):
+        with warnings.catch_warnings(action="ignore"):
+            runner.run(example)
+    assert runner.tries and not runner.failures
 
 
 def test_links_lead_to_files():

@@ -8,7 +8,8 @@ from scipy.ndimage import correlate1d, map_coordinates, rotate
 from sklearn.base import clone
 
 import texlib
-from texlib.embedding import patterns, whitening
+from texlib._core.pictures import as_picture
+from texlib.embedding import estimator, patterns
 from texlib.embedding.counts import cell_counts, histograms
 from texlib.experiments import accuracy, search
 
@@ -51,14 +52,14 @@ def test_counts_equal_a_naive_twin_away_from_the_border(rng):
             "levels": 7 * np.digitize(contrast, [0.25, 0.45, 0.7, 1, 1.5, 2.2]) + level,
         }[name]
         expected.append(np.bincount(codes[40:80, 40:80].ravel(), minlength=patterns.BINS[name]))
-    counts = cell_counts(levels[0], np.arange(120) // 40, np.arange(120) // 40, False)[1, 1]
+    counts = cell_counts(as_picture(levels[0]), *[np.arange(0, 121, 40)] * 2, False)[1, 1]
     assert np.abs(counts - np.concatenate(expected)).sum() <= 4  # float32 may tip a value over a cut
 
 
 def test_tiles_of_a_large_image_leave_no_seam(rng):
-    image, cells = rng.integers(0, 256, (640, 640), np.uint8), np.arange(640) // 64
-    whole = cell_counts(image, cells, cells, False)
-    crop = cell_counts(image[384:, 384:], cells[:256], cells[:256], False)
+    image, cells = rng.integers(0, 256, (640, 640), np.uint8), np.arange(0, 641, 64)
+    whole = cell_counts(as_picture(image), cells, cells, False)
+    crop = cell_counts(as_picture(image[384:, 384:]), cells[:5], cells[:5], False)
     assert np.abs(whole[7:, 7:] - crop[1:, 1:]).sum() <= 10
 
 
@@ -130,7 +131,7 @@ def test_flat_images_work_and_empty_ones_are_named():
 
 
 def test_large_collections_are_sampled_for_the_fit(collection, monkeypatch):
-    monkeypatch.setattr(whitening, "FIT_SAMPLES", 50)
+    monkeypatch.setattr(estimator, "FIT_SAMPLES", 50)
     images, labels, _ = collection
     vectors = texlib.TextureEmbedding().fit_transform(images)
     assert len(vectors) == len(images) and accuracy.sibling_share(lambda _: vectors, labels).mean() > 95

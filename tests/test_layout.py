@@ -30,12 +30,12 @@ def imports(path):
 
 def test_the_map_lists_every_entry_and_there_are_few():
     entries = {path.name for path in PACKAGE.iterdir() if not path.name.startswith(("__", "."))}
-    assert len(entries) <= 16
+    assert len(entries) <= 19
     assert {Path(name).stem for name in entries - {"py.typed"}} == {name for row in layers() for name in row}
 
 
 def test_imports_point_down():
-    depth = {name: k for k, row in enumerate(layers()) for name in row}
+    depth = {name: k for k, row in enumerate(layers()) for name in row} | {"__init__": -1}
     edges = {
         (path.relative_to(PACKAGE).with_suffix("").parts[0], [*name.split("."), "texlib"][1])
         for path in PACKAGE.rglob("*.py")

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 from texlib import TextureClassifier, compare_features, datasets, map_texture, segment
-from texlib.classification import classifier
+from texlib.classification import training
 from texlib.experiments.sources import tiled
 
 TEXTURES = datasets.builtin_textures()
@@ -79,10 +79,10 @@ def test_probabilities_are_as_sure_as_they_are_right():
 
 
 def test_images_beyond_the_landmarks_still_teach(monkeypatch):
-    monkeypatch.setattr(classifier, "LANDMARKS", 24)
+    monkeypatch.setattr(training, "LANDMARKS", 24)
     images, labels = tiles(np.s_[:256])
     fitted = TextureClassifier().fit(images, labels)
-    assert len(fitted.views_[0].landmarks) == 24
+    assert len(fitted.image_model_.views[0].regression.landmarks) == 24
     assert fitted.score(TEST, TEST_LABELS) > 0.95
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from texlib.classification.uncertainty import rate_interval
+from texlib.comparison.uncertainty import rate_interval
 
 
 @pytest.mark.parametrize("events", [0, 30])

@@ -7,15 +7,16 @@ from ._core.files.tiled import read_tiled as read_tiled
 from ._core.types import Box as Box
 from ._core.types import Image as Image
 from .classification.classifier import TextureClassifier as TextureClassifier
-from .classification.ranking import compare_features as compare_features
-from .classification.result import Comparison as Comparison
 from .classifiers import GNeighborsClassifier as GNeighborsClassifier
 from .classifiers import KullbackClassifier as KullbackClassifier
+from .comparison.ranking import compare_features as compare_features
+from .comparison.result import Comparison as Comparison
 from .defects.detector import DefectDetector as DefectDetector
-from .descriptors import describe as describe
-from .descriptors import feature_names as feature_names
 from .descriptors.levels import grey_range as grey_range
 from .embedding.estimator import TextureEmbedding as TextureEmbedding
+from .features.transformer import TextureDescriptor as TextureDescriptor
+from .features.windows import describe as describe
+from .features.windows import feature_names as feature_names
 from .histograms import Quantizer as Quantizer
 from .histograms import TextureHistogram as TextureHistogram
 from .histograms.divergences import g_statistic as g_statistic
@@ -38,6 +39,5 @@ from .retrieval.panel import SearchPanel as SearchPanel
 from .segmentation.growing import Regions as Regions
 from .segmentation.growing import grow_regions as grow_regions
 from .segmentation.segment import segment as segment
-from .vectors import TextureDescriptor as TextureDescriptor
 
 __version__: str

@@ -1,23 +1,24 @@
 """The two classifiers of Ojala, Pietikäinen and Harwood (1996), as scikit-learn estimators on histograms."""
 
 import warnings
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from ._core.arguments import whole_number
-from ._core.neighbours import nearest
+from ._core.saving import Saved
 from .histograms.divergences import are_counts, as_counts, kullback, kullback_from_rest, unchecked_g
+from .learning.neighbours import nearest
 
 _HAIR = 1e-12  # more than rounding, and less than any vote
 
 
-class _HistogramClassifier(ClassifierMixin, BaseEstimator):
+class _HistogramClassifier(ClassifierMixin, Saved):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
@@ -116,19 +117,13 @@ class GNeighborsClassifier(_HistogramClassifier):
         self.n_neighbors = n_neighbors
         self.fill_empty = fill_empty
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "labels_" in state and "class_sizes_" not in state:  # fitted by 0.1.0, where size had no say
-            state = state | {"class_sizes_": np.full(len(state["classes_"]), len(state["labels_"]))}
-        if "labels_" in state and "voters_" not in state:
-            state = state | {"voters_": _voters(state["histograms_"])}
-        super().__setstate__(state)
-
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Keep the histograms."""
         whole_number("n_neighbors", self.n_neighbors)
         X, self.labels_ = self._fit_labels(X, y)
         self.histograms_ = self._filled(X).copy()
-        self.class_sizes_, self.voters_ = np.bincount(self.labels_), _voters(self.histograms_)
+        self.class_sizes_ = np.bincount(self.labels_)
+        self.voters_ = np.flatnonzero(self.histograms_.any(axis=1))  # G puts an empty one nearest to all
         return self
 
     def _filled(self, X: np.ndarray) -> np.ndarray:
@@ -178,8 +173,3 @@ class GNeighborsClassifier(_HistogramClassifier):
         """The winning class of each histogram."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
-
-
-def _voters(histograms: np.ndarray) -> np.ndarray:
-    """G would put an empty histogram nearest to every other."""
-    return np.flatnonzero(histograms.any(axis=1))

@@ -20,10 +20,11 @@ from mosaics import Generator
 from scipy.optimize import minimize
 
 from texlib._core.compute import one_blas_thread, threaded
-from texlib.embedding.bands import load
+from texlib._core.pictures import load
 from texlib.experiments.mosaics import score
+from texlib.segmentation.cells import filled
+from texlib.segmentation.constants import CELL
 from texlib.segmentation.evidence import WEIGHTS, Grid, distinctness, measures
-from texlib.segmentation.pixels import CELL, filled
 from texlib.segmentation.regions import find_regions
 from texlib.segmentation.unsupervised import measure_cells
 

@@ -1,10 +1,11 @@
 """Check the arguments that are not images."""
 
+import functools
 import operator
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, SupportsIndex, TypeVar, cast
 
 import numpy as np
 
@@ -12,6 +13,22 @@ from .types import Pair, Size, StrPath
 
 if TYPE_CHECKING:
     from typing_extensions import TypeIs
+
+Function = TypeVar("Function", bound=Callable)
+
+
+def feature_synonyms(function: Function) -> Function:
+    """Let ``name=`` and ``method=`` stand for ``feature=``, so that any of the words works in every call."""
+
+    @functools.wraps(function)
+    def call(*arguments: object, **keywords: object) -> object:
+        for synonym in keywords.keys() & {"name", "method"}:
+            if "feature" in keywords:
+                raise TypeError(f"{synonym} is another word for feature; give only one")
+            keywords["feature"] = keywords.pop(synonym)
+        return function(*arguments, **keywords)
+
+    return cast(Function, call)
 
 
 def is_path(value: object) -> "TypeIs[StrPath]":

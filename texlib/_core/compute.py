@@ -4,7 +4,6 @@ Kernels are serial and release the GIL, and a thread pool runs them side by side
 ``parallel=True`` is safe neither in forked workers nor from two threads.
 """
 
-import gc
 import logging
 import os
 import threading
@@ -17,57 +16,29 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 from threadpoolctl import ThreadpoolController
+
+from .arguments import Function
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable)
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # joblib lowers it in workers
 BLOCK = 1 << 17  # pixels in one task: its temporaries stay in cache, and Python's share stays small
 COMPILING = "texlib is compiling for this processor. That takes some seconds, and only the first time."
 
 
-def kernel(function: Function, fastmath: bool | set[str] = False, allocates: bool = False) -> Function:
+def kernel(function: Function, fastmath: bool | set[str] = False) -> Function:
     """Compile on first use and keep the machine code on disk.
 
     The cache notices edits only in a kernel's own file, so kernels call no kernel of another file.
-    One that returns nothing may make no arrays. It then needs no reference counts, and compiles sooner.
     """
-    options: dict[str, Any] = {
-        "nogil": True,
-        "error_model": "numpy",
-        "fastmath": fastmath,
-        "no_cfunc_wrapper": True,
-        "_nrt": allocates or function.__annotations__["return"] is not None,
-    }
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the package nor the home folder is writable
         return cast(Function, numba.njit(**options)(function))
-
-
-class _Compiling(event.Listener):
-    """Says once why the wait is long. It also rests the garbage collector, which would take a tenth of it."""
-
-    depth, was_collecting, has_spoken = 0, False, False  # numba compiles one thing at a time
-
-    def on_start(self, started: Any) -> None:
-        if not self.depth and started.data["dispatcher"].py_func.__module__.startswith("texlib."):
-            if not self.has_spoken:
-                logging.getLogger("texlib").warning(COMPILING)
-            self.was_collecting, self.has_spoken, self.depth = gc.isenabled(), True, 1
-            gc.disable()
-        elif self.depth:
-            self.depth += 1
-
-    def on_end(self, _: object) -> None:
-        if self.depth == 1 and self.was_collecting:
-            gc.enable()
-        self.depth = max(self.depth - 1, 0)
-
-
-event.register("numba:compile", _Compiling())
 
 
 def summing_kernel(function: Function) -> Function:
@@ -75,23 +46,33 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-def allocating_kernel(function: Function) -> Function:
-    """A kernel that returns nothing, but makes scratch arrays of its own."""
-    return kernel(function, allocates=True)
-
-
 def fused_kernel(function: Function) -> Function:
     """A kernel that may multiply and add in one step, with one rounding."""
     return kernel(function, fastmath={"contract"})
 
 
-# Part of a kernel's inner loop. Python cannot call it, which saves compiling a wrapper.
-inline: Any = numba.njit(  # type: ignore[call-overload]
-    forceinline=True, error_model="numpy", fastmath=False, no_cpython_wrapper=True, no_cfunc_wrapper=True
-)
+# Part of a kernel's inner loop. It is compiled only for kernels, which saves a wrapper for Python.
+inline: Any = register_jitable(forceinline=True, error_model="numpy", fastmath=False)
 
 # Pasted into its caller before compiling. That beats `inline` if it is tiny, or is called only once.
 section: Any = numba.njit(inline="always")
+
+
+class _Compiling(event.Listener):
+    """Says once why the wait is long."""
+
+    has_spoken = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.has_spoken and started.data["dispatcher"].py_func.__module__.startswith("texlib."):
+            self.has_spoken = True
+            logging.getLogger("texlib").warning(COMPILING)
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Compiling())
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Turn whatever users pass as an image into the one form that kernels take."""
+"""The one image type, and how whatever users pass becomes it."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, NamedTuple, SupportsIndex, TypeAlias, cast
@@ -7,12 +7,12 @@ import numpy as np
 import PIL.Image
 
 from .arguments import is_path, whole_number
-from .colour import to_grey
+from .colour import also_masked, to_grey
 from .compute import BLOCK, spans, threaded
 from .files.folders import find_images
 from .files.reading import check_size, open_image, read_file
 from .files.source import BandNames
-from .types import Image, Images
+from .types import Image, Images, Pair, Window
 
 if TYPE_CHECKING:
     from dask.array import Array as LazyArray
@@ -28,24 +28,57 @@ _KERNEL_TYPES = {"b1": "u1", "u1": "u1", "i1": "i2", "u2": "u2", "i2": "i2", "f2
 
 
 class Stack(NamedTuple):
-    """Grey images of one size, as read-only C-ordered arrays of shape (images, height, width)."""
+    """Planes of one size with their mask: several grey images, or the colours or bands of one.
 
-    pixels: np.ndarray
-    missing: np.ndarray | None  # masked, NaN or infinite; None if no pixel is
+    Those of `as_stack` are read-only, C-ordered, and of a type that kernels take.
+    """
+
+    pixels: np.ndarray  # (planes, height, width)
+    missing: np.ndarray | None  # masked, clear, NaN or infinite; None if no pixel is
     single: bool = False  # given as one image, so results drop the first axis
     band_axis: int | None = None  # given as one image with its bands along this axis
+    kind: str = "grey"  # or "colour" or "bands", whose planes share one mask
+    band_names: BandNames = ()
+    bounds: tuple[float, float] | None = None  # beyond these, a grey value is an outlier
+
+    @property
+    def shape(self) -> Pair:
+        return self.pixels.shape[1], self.pixels.shape[2]
+
+    @property
+    def holds(self) -> str:
+        return f"{len(self.pixels)} bands" if self.kind == "bands" else "grey or colour"
+
+    def valid(self) -> np.ndarray:
+        """For each pixel of one image."""
+        return np.ones(self.shape, bool) if self.missing is None else ~self.missing[0]
+
+    def masked(self) -> np.ma.MaskedArray:
+        return np.ma.MaskedArray(self.pixels, False if self.missing is None else self.missing)
+
+    def window(self, window: Window | tuple[np.ndarray, ...]) -> "Stack":
+        """The same part of every plane, as a view if it can be."""
+        missing = None if self.missing is None else self.missing[:, *window]
+        missing = missing if missing is not None and missing.any() else None
+        return self._replace(pixels=self.pixels[:, *window], missing=missing, single=False, band_axis=None)
+
+    def middle(self, side: int) -> "Stack":
+        """A copy of the central square, or of as much of it as there is."""
+        top, left = (max(length - side, 0) // 2 for length in self.shape)
+        part = self.window(np.s_[top : top + side, left : left + side])
+        return part._replace(
+            pixels=part.pixels.copy("K"), missing=None if part.missing is None else part.missing.copy()
+        )
+
+    def grey(self) -> "Stack":
+        """For kernels: the luma of colour, the first of some bands, or else all the planes."""
+        planes = self.pixels[: None if self.kind == "grey" else 1]
+        planes = to_grey(np.moveaxis(self.pixels, 0, -1))[None] if self.kind == "colour" else planes
+        return _for_kernels(planes, None if self.missing is None else self.missing[: len(planes)])
 
     def part(self, images: slice, rows: slice = slice(None)) -> "Stack":
         """Some of the images, or some rows of one image."""
         return Stack(self.pixels[images, rows], None if self.missing is None else self.missing[images, rows])
-
-    def crop(self, rows: slice, columns: slice) -> "Stack":
-        """The same part of every image."""
-        pixels = self.pixels[:, rows, columns]
-        missing = (
-            None if self.missing is None else _frozen(self.missing[:, rows, columns], "b1", pixels.shape)
-        )
-        return Stack(_frozen(pixels, pixels.dtype.str, pixels.shape), missing)
 
     def floats(self, where: int | tuple = ()) -> np.ndarray:
         """A float64 copy of some pixels, with NaN for the missing ones."""
@@ -64,6 +97,10 @@ class Stack(NamedTuple):
 def is_lazy(value: object) -> "TypeIs[LazyArray]":
     """Whether it is a dask array, without importing dask."""
     return hasattr(value, "map_blocks") and hasattr(value, "dask")
+
+
+def has_bands(channel_axis: ChannelAxis) -> "TypeIs[int]":
+    return channel_axis is not None and channel_axis != "auto"
 
 
 def is_colour(array: "np.ndarray | LazyArray") -> bool:
@@ -161,7 +198,7 @@ def as_stack(image: Image | Stack, one: bool = False, channel_axis: ChannelAxis 
     """
     if isinstance(image, Stack):
         return image
-    if channel_axis is not None and channel_axis != "auto":
+    if has_bands(channel_axis):
         axis = whole_number("channel_axis", channel_axis, -3, 2) % 3
         return as_stack(as_bands(image, axis)[0], channel_axis=None)._replace(band_axis=axis)
     array = as_array(image)
@@ -170,27 +207,28 @@ def as_stack(image: Image | Stack, one: bool = False, channel_axis: ChannelAxis 
         check_shape(array, one)
         if is_colour(array):
             array = array[..., 0] if array.shape[-1] == 1 else to_grey(array)
-    single = array.ndim == 2
-    shape = (1, *array.shape) if single else array.shape
-    pixels = np.asarray(array)
-    missing = np.ma.getmaskarray(array) if np.ma.is_masked(array) else None
+    planes = array[None] if array.ndim == 2 else array
+    missing = np.ma.getmaskarray(planes) if np.ma.is_masked(planes) else None
+    stack = _for_kernels(np.asarray(planes), missing)
+    if stack.pixels.dtype.kind == "f":
+        flat = stack.pixels.ravel()
+        if not all(threaded(lambda span: np.isfinite(flat[span]).all(), spans(flat.size, 4 * BLOCK))):
+            stack = _for_kernels(stack.pixels, also_masked(missing, ~np.isfinite(stack.pixels)))
+    return Stack(stack.pixels, stack.missing, single=array.ndim == 2)
+
+
+def _for_kernels(pixels: np.ndarray, missing: np.ndarray | None) -> Stack:
     if pixels.dtype.kind in "iu" and pixels.itemsize == 8:
         known = pixels if missing is None else pixels[~missing]
         if max(int(known.max(initial=0)), -int(known.min(initial=0))) > 2**53:
             raise ValueError("grey values beyond ±2**53 cannot be measured exactly; subtract an offset first")
-    pixels = _frozen(pixels, _KERNEL_TYPES.get(pixels.dtype.str[1:], "f8"), shape)
-    if missing is not None:
-        missing = missing.reshape(shape)
-    if pixels.dtype.kind == "f":
-        flat = pixels.ravel()
-        if not all(threaded(lambda span: np.isfinite(flat[span]).all(), spans(flat.size, 4 * BLOCK))):
-            missing = ~np.isfinite(pixels) if missing is None else missing | ~np.isfinite(pixels)
-    return Stack(pixels, None if missing is None else _frozen(missing, "b1", shape), single)
+    pixels = _frozen(pixels, _KERNEL_TYPES.get(pixels.dtype.str[1:], "f8"))
+    return Stack(pixels, None if missing is None else _frozen(missing, "b1"))
 
 
-def _frozen(array: np.ndarray, dtype: str, shape: tuple[int, ...]) -> np.ndarray:
+def _frozen(array: np.ndarray, dtype: str) -> np.ndarray:
     # numba compiles again for a read-only array, so every input is made to look like one.
-    view = np.require(array, dtype, ["C", "A"]).reshape(shape)
+    view = np.require(array, dtype, ["C", "A"]).view()
     view.flags.writeable = False
     return view
 

@@ -24,8 +24,8 @@ def folder_labels(folder: Images, paths: Collection) -> list[str]:
     return [names[0] for names in parts]
 
 
-def dealt(labels: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
-    """Up to ``most`` places, shuffled and dealt class by class, so that any first few hold every class."""
+def stratified_sample(labels: np.ndarray, most: int, seed: int = 0) -> np.ndarray:
+    """Up to ``most`` places, drawn from each class in turn, so that any first few hold every class."""
     order = np.random.default_rng(seed).permutation(len(labels))
     turn = pd.Series(labels[order]).groupby(labels[order]).cumcount().to_numpy()
     return order[np.argsort(turn, kind="stable")[:most]]

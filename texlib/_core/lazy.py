@@ -8,7 +8,7 @@ import numpy as np
 from dask.array.overlap import overlap, trim_internal
 
 from .colour import to_grey
-from .images import ChannelAxis, Stack, as_stack, band_axis, check_shape, is_colour
+from .images import ChannelAxis, Stack, as_stack, band_axis, check_shape, has_bands, is_colour
 from .ranges import sample_grid
 from .tiles import grid_shape
 from .types import Pair
@@ -19,7 +19,7 @@ CHUNK = (512, 2048)  # results are up to 160 times the size of their pixels, so 
 def grey_stack(image: da.Array, channel_axis: ChannelAxis) -> tuple[da.Array, Callable[[da.Array], da.Array]]:
     """One grey image or a stack of them, as in `as_stack`, and what shapes a result like the input."""
     axis = 0
-    if channel_axis is not None and channel_axis != "auto":
+    if has_bands(channel_axis):
         image = da.moveaxis(image, axis := band_axis(image, channel_axis), 0)
     elif channel_axis == "auto" or image.ndim != 3:
         check_shape(image, one=False)

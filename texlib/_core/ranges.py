@@ -1,4 +1,4 @@
-"""The range of an image's real values, which hot pixels and stray no-data values do not move."""
+"""The range of an image's real values, which hot pixels and undeclared no-data values do not move."""
 
 import math
 from functools import lru_cache
@@ -9,7 +9,9 @@ from .images import Stack
 
 SAMPLE_PIXELS = 1 << 18  # exact up to 512×512, and from a seeded sample beyond
 _TRIMMED = 5e-4  # share of the values left out at each end: above a sensor's share of hot pixels
-_STRAY_VALUES = 4  # different stray values looked for at each end, such as -9999 beside -3.4e38
+_BULK_SAMPLE = 4096  # pixels that are enough to find the bulk of the values
+OUTLYING = 8  # a value this many ranges outside that bulk is a hot pixel or an undeclared no-data value
+_OUTLYING_VALUES = 4  # different outliers looked for at each end, such as -9999 beside -3.4e38
 
 
 @lru_cache(64)
@@ -33,15 +35,15 @@ def sample_pixels(stack: Stack, pixels: int) -> np.ndarray:
 
 
 def robust_range(values: np.ndarray) -> tuple[float, float]:
-    """The lowest and highest of the values, after leaving out strays and then a few at each end.
+    """The lowest and highest of the values, after leaving out outliers and then a few at each end.
 
-    A stray, however often it occurs, lies farther from all the others than they lie from each other.
+    An outlier, however often it occurs, lies farther from all the others than they lie from each other.
     """
     ordered = np.sort(values[~np.isnan(values)], axis=None)
     if ordered.size == 0:
         return 0.0, 0.0
     trimmed, distinct = int(ordered.size * _TRIMMED), ordered[np.r_[True, ordered[1:] > ordered[:-1]]]
-    reach = min(_STRAY_VALUES, len(distinct) // 4)  # among a few values, none can be called a stray
+    reach = min(_OUTLYING_VALUES, len(distinct) // 4)  # among a few values, none can be called an outlier
     low, high = distinct[reach], distinct[-1 - reach]
     for k in range(reach - 1, -1, -1):
         span = high - low
@@ -51,3 +53,13 @@ def robust_range(values: np.ndarray) -> tuple[float, float]:
     trimmed = min(trimmed, (len(kept) - 1) // 2)
     first, last = float(kept[trimmed]), float(kept[-1 - trimmed])
     return (first, last) if last > first else (float(low), float(high))
+
+
+def plausible_values(stack: Stack) -> tuple[float, float] | None:
+    """Bounds that exclude the outliers of one image, or None if it has none."""
+    low, high = robust_range(sample_pixels(stack, _BULK_SAMPLE))
+    low, high = low - OUTLYING * (high - low), high + OUTLYING * (high - low)
+    is_clean = (
+        stack.missing is None and low <= float(stack.pixels.min()) and float(stack.pixels.max()) <= high
+    )
+    return None if is_clean or low == high else (low, high)

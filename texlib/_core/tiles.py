@@ -1,18 +1,21 @@
 """Cut an image into tiles or windows."""
 
 import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .compute import spans
-from .types import Pair
+import numpy as np
+
+from .compute import THREADS, Result, spans, threaded
+from .types import Pair, Window
 
 
 class Tile(NamedTuple):
     """A part of an image, with the halo that a local computation on that part needs."""
 
-    own: tuple[slice, slice]  # rows and columns of the image
-    with_halo: tuple[slice, slice]  # of the image
-    inner: tuple[slice, slice]  # ``own``, as rows and columns of ``with_halo``
+    own: Window  # rows and columns of the image
+    with_halo: Window  # of the image
+    inner: Window  # ``own``, as rows and columns of ``with_halo``
 
 
 def tiles(shape: tuple[int, ...], size: Pair, halo: int) -> list[Tile]:
@@ -29,6 +32,19 @@ def tiles(shape: tuple[int, ...], size: Pair, halo: int) -> list[Tile]:
 
     grid = itertools.product(along(shape[0], size[0]), along(shape[1], size[1]))
     return [Tile(*zip(rows, columns, strict=True)) for rows, columns in grid]
+
+
+def over_tiles(function: Callable[[Tile], Result], work: Sequence[Tile]) -> Iterator[tuple[Tile, Result]]:
+    """Each tile with its result. All cores work, on so few tiles at a time that memory stays bounded."""
+    for batch in spans(len(work), 8 * THREADS):
+        yield from zip(work[batch], threaded(function, work[batch]), strict=True)
+
+
+def stitched(function: Callable[[Tile], np.ndarray], work: Sequence[Tile], out: np.ndarray) -> np.ndarray:
+    """Fill ``out`` with the result for each tile's own pixels."""
+    for tile, result in over_tiles(function, work):
+        out[tile.own] = result
+    return out
 
 
 def grid_shape(shape: tuple[int, ...], window: Pair, step: Pair) -> Pair:

@@ -1,1 +1,1 @@
-"""From labelled images to a classifier, and to a ranking of features."""
+"""Classify images and their pixels."""

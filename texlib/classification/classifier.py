@@ -1,44 +1,37 @@
 """From labelled examples to answers, as a scikit-learn classifier."""
 
-import math
-from collections.abc import Iterable, Iterator
-from typing import Self, cast
+from typing import Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy import linalg, special
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from .._core.compute import one_blas_thread, spans, threaded
 from .._core.files.source import BandNames
-from .._core.images import ChannelAxis, Collection, image_name
-from .._core.labels import balanced_error, dealt, folder_labels
+from .._core.grey_scale import GreyScale, one_scale, scale_of
+from .._core.images import ChannelAxis, Collection, Stack, image_name
+from .._core.labels import folder_labels
 from .._core.marks import paired_marks, read_marks
-from .._core.scale import one_scale, require_scale
+from .._core.pictures import alike, collect, load, load_one
+from .._core.saving import Saved
 from .._core.types import Image, Images, StrPath
-from ..embedding.bands import Picture, collect, first_band_names, fit_bands, load, load_one, with_bands
-from ..embedding.counts import edges as pattern_edges
-from ..embedding.measurements import Layout, halved_vector
 from ..segmentation.marks import learn_from_marks
-from ..segmentation.pixels import PixelClassifier, learn_from_images
-from . import views
-from .views import Examples, fit_view, fit_weights, held_out_scores
+from ..segmentation.windows import WindowClassifier
+from .examples import measure_batches
+from .images import ImageModel
+from .training import Training, conforming
 
-LANDMARKS = 2000  # images that the views are built on; any others only refine the last, linear step
-_ENOUGH = 120  # held-out images to weigh the views by, inside a fold of a comparison
-_BATCH = 256  # images whose measurements are held at once
-_MAP_PIXELS = 1 << 21  # sampled from the training images, to learn the class of a single place
 _MOST_MARKED = 255  # classes
-_MAP_CROP = 96  # the least side of those samples, in pixels, if the images are as large
+
+Classifier = TypeVar("Classifier", bound="TextureClassifier")
 
 
-class TextureClassifier(ClassifierMixin, BaseEstimator):
+class TextureClassifier(ClassifierMixin, Saved):
     """Classify images, and each pixel of an image, by texture. There is nothing to tune.
 
-    It learns from the labels how much to trust direction, colour, brightness and scale. A class may have
+    It learns from the labels how much direction, colour, brightness and scale matter. A class may have
     a single image, and images may have any sizes. Save it with ``joblib.dump``.
 
     Parameters
@@ -69,11 +62,14 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
     ['brick', 'grass']
     """
 
-    layout_: Layout
-    views_: list[views.View]
+    image_model_: ImageModel | None  # None after marks
+    pixel_models_: list[WindowClassifier]  # the last serves grey images
+    grey_scale_: GreyScale
     trust_: dict[str, float]
-    band_names_: BandNames = ()
-    colors_: np.ndarray | None = None
+    holds_: str
+    band_names_: BandNames
+    classes_: np.ndarray
+    colors_: np.ndarray | None
 
     def __init__(self, rotation_invariant: bool = False, *, channel_axis: ChannelAxis = "auto") -> None:
         self.rotation_invariant = rotation_invariant
@@ -95,25 +91,27 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
             if groups is not None:
                 raise TypeError("groups has no effect on marks")
             return self._fit_marks(*pairs)
-        labels = self._fit_classes(folder_labels(X, images) if y is None else cast(ArrayLike, y), len(images))
-        chosen = dealt(labels, max(LANDMARKS, len(self.classes_)))
-        examples, _, crops = self._measure_examples(images, chosen, labels)
+        classes, labels = numbered_classes(
+            folder_labels(X, images) if y is None else cast(ArrayLike, y), len(images)
+        )
         groups = np.arange(len(images)) if groups is None else pd.factorize(np.asarray(groups))[0]
-        self._fit_views(examples, labels[chosen], groups[chosen])
-        if len(chosen) < len(images):
-            self._fit_to_all((vectors, labels[part]) for part, vectors, _ in self._batches(images))
-        self._fit_pixels(crops, labels)
-        return self
+        return fit_to_all(self, Training(images, labels, groups, self.channel_axis), classes)
 
     def predict_proba(self, X: Images) -> np.ndarray:
         """Calibrated probabilities, shape (images, classes). After marks, the classes' shares of pixels."""
         check_is_fitted(self)
-        images = collect(X, self.channel_axis)
-        if not self.views_:
-            maps = (self._label(load_one(images, place, self.channel_axis)) for place in range(len(images)))
-            counts = np.array([np.bincount(each[each >= 0], minlength=len(self.classes_)) for each in maps])
-            return counts / counts.sum(axis=1, keepdims=True)
-        return np.concatenate([self._probabilities(*batch) for _, *batch in self._batches(images)])
+        images, model = collect(X, self.channel_axis), self.image_model_
+
+        def load_named(place: int) -> tuple[Stack, str]:
+            name = image_name(images, place)
+            return _conforming(self, load_one(images, place, self.channel_axis), name), name
+
+        if model is not None:
+            batches = measure_batches(model.features, load_named, np.arange(len(images)))
+            return np.concatenate([model.probabilities(vectors, is_grey) for _, vectors, is_grey in batches])
+        maps = (self._label(load_named(place)[0]) for place in range(len(images)))
+        counts = np.array([np.bincount(each[each >= 0], minlength=len(self.classes_)) for each in maps])
+        return counts / counts.sum(axis=1, keepdims=True)
 
     def predict(self, X: Images) -> np.ndarray:
         """The likeliest class of each image."""
@@ -135,205 +133,54 @@ class TextureClassifier(ClassifierMixin, BaseEstimator):
         names = self.classes_.take(labels)
         return names if labels.min() >= 0 else np.ma.MaskedArray(names, labels < 0)
 
-    def pixel_classifier(self, picture: Picture, name: str) -> PixelClassifier:
-        """What labels this image's pixels, having checked that it can."""
-        self._check(picture, name)
-        return self.pixel_classifiers_[-1 if picture.kind == "grey" else 0]
-
-    def _cross_fit(
-        self, X: Images, y: ArrayLike, groups: np.ndarray, splits: list
-    ) -> list[tuple[np.ndarray, float]]:
-        """`fit`, and also each fold's held-out probabilities and inner error, measuring each image once.
-
-        Only the unit of brightness is shared by the folds. It comes from all the images, unlabelled.
-        """
-        images = collect(X, self.channel_axis)
-        labels = self._fit_classes(y, len(images))
-        trainings = [np.arange(len(images)), *(train for train, _ in splits)]
-        chosen = [train[dealt(labels[train], max(LANDMARKS, len(self.classes_)))] for train in trainings]
-        order = pd.unique(np.concatenate(chosen))
-        examples, is_grey, crops = self._measure_examples(images, order, labels)
-        rest = np.setdiff1d(trainings[0], order)
-        batches = [
-            (examples.wholes, is_grey),
-            *(each[1:] for each in self._batches([images[k] for k in rest])),
-        ]
-        rows = np.argsort(np.append(order, rest))
-        vectors, is_grey = (np.concatenate(part)[rows] for part in zip(*batches, strict=True))
-
-        def in_batches(places: np.ndarray) -> list[np.ndarray]:
-            return [places[part] for part in spans(len(places), _BATCH)]
-
-        def fit(train: np.ndarray, own: np.ndarray, enough: float = math.inf) -> None:
-            self._fit_views(examples.some(rows[own]), labels[own], groups[own], enough)
-            if len(own) < len(train):
-                self._fit_to_all((vectors[part], labels[part]) for part in in_batches(train))
-
-        results = []
-        for (train, test), own in zip(splits, chosen[1:], strict=True):
-            fit(train, own, _ENOUGH)
-            shares = [self._probabilities(vectors[part], is_grey[part]) for part in in_batches(test)]
-            results.append((np.concatenate(shares), self.held_out_error_))
-        fit(trainings[0], chosen[0])
-        self._fit_pixels(crops, labels)
-        return results
-
-    @one_blas_thread()
-    def _fit_pixels(self, crops: dict[int, Picture], labels: np.ndarray) -> None:
-        self.pixel_classifiers_ = learn_from_images(
-            self.layout_.bands,
-            list(crops.values()),
-            labels[list(crops)],
-            len(self.classes_),
-            self.rotation_invariant,
-        )
-
-    def _label(self, picture: Picture) -> np.ndarray:
-        picture = self._check(picture, "the image")
-        return self.pixel_classifier(picture, "the image").label(picture)
-
-    def _check(self, picture: Picture, name: str) -> Picture:
-        picture = with_bands(picture, self.layout_.bands.holds, self.band_names_, name)
-        require_scale(self.grey_scale_, [picture.scale], lambda _: name, "fitting was on")
-        return picture
-
-    def _fit_alike(self, pictures: list[Picture], names: list[str]) -> list[Picture]:
-        """Learn the grey scale and the bands that all must share."""
-        self.band_names_ = first_band_names(pictures)
-        pictures = [
-            with_bands(picture, pictures[0].holds, self.band_names_, name)
-            for picture, name in zip(pictures, names, strict=True)
-        ]
-        self.grey_scale_ = one_scale([picture.scale for picture in pictures], names.__getitem__)
-        return pictures
-
-    def _fit_classes(self, y: ArrayLike, count: int) -> np.ndarray:
-        labels = np.ravel(y)
-        labels = np.array(labels.tolist()) if labels.dtype == object else labels
-        if len(labels) != count:
-            raise ValueError(f"there are {count} images, but {len(labels)} labels")
-        check_classification_targets(labels)
-        self.colors_ = None
-        self.classes_, numbers = np.unique(labels, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise ValueError(f"two classes are needed, but all the images are {self.classes_[0]!r}")
-        return numbers
+    def _label(self, picture: Stack) -> np.ndarray:
+        model, picture = pixel_model(self, picture)
+        return model.label(picture)
 
     def _fit_marks(self, images: Collection, marks: list[Image]) -> Self:
-        pictures = [load_one(images, place, self.channel_axis) for place in range(len(images))]
-        pictures = self._fit_alike(pictures, [image_name(images, place) for place in range(len(images))])
-        labels = read_marks(marks, images, [~picture.missing() for picture in pictures], _MOST_MARKED)
-        self.classes_, self.colors_ = labels[0].names, labels[0].colours
-        if len(self.classes_) < 2:
+        names = [image_name(images, place) for place in range(len(images))]
+        pictures = alike([load_one(images, place, self.channel_axis) for place in range(len(images))], names)
+        scale = one_scale([*map(scale_of, pictures)], names.__getitem__)
+        labels = read_marks(marks, images, [picture.valid() for picture in pictures], _MOST_MARKED)
+        if len(labels[0].names) < 2:
             raise ValueError("two classes are needed, but the marks have one beside their ground")
-        pins = [each.places - 1 for each in labels]
-        self.pixel_classifiers_ = [learn_from_marks(pictures, pins, self.rotation_invariant)]
-        self.layout_ = self.pixel_classifiers_[0].layout
-        self.views_, self.trust_ = [], {}
+        self.pixel_models_ = [
+            learn_from_marks(pictures, [each.places - 1 for each in labels], self.rotation_invariant)
+        ]
+        self.classes_, self.colors_, self.image_model_ = labels[0].names, labels[0].colours, None
+        self.trust_ = {}
+        self.holds_, self.band_names_, self.grey_scale_ = pictures[0].holds, pictures[0].band_names, scale
         return self
 
-    def _measure_examples(
-        self, images: Collection, chosen: np.ndarray, labels: np.ndarray
-    ) -> tuple[Examples, np.ndarray, dict[int, Picture]]:
-        """Measure the chosen images, tell which are grey, and keep a piece of the first few for the map."""
-        pieces = int(np.clip(_MAP_PIXELS // _MAP_CROP**2, len(self.classes_), len(chosen)))
-        side = max(math.isqrt(_MAP_PIXELS // pieces), _MAP_CROP)
-        crops = dict(
-            zip(
-                chosen.tolist(),
-                threaded(
-                    lambda k: load_one(images, k, self.channel_axis).middle(side), chosen[:pieces].tolist()
-                ),
-                strict=False,
-            )
-        )
-        alike = self._fit_alike(list(crops.values()), [image_name(images, place) for place in crops])
-        crops = dict(zip(crops, alike, strict=True))
-        self.layout_ = Layout(fit_bands(list(crops.values())))
 
-        def measure(place: int) -> tuple[np.ndarray, ...]:
-            picture = self._checked(images, place)
-            parts = self._quadrant_sums(picture, image_name(images, place))
-            wholes, parts = self.layout_.vectors(parts.sum(axis=0)), self.layout_.vectors(parts)
-            parts[~parts[:, : pattern_edges(False)[1]].any(axis=1)] = wholes  # a quadrant that is all missing
-            return (
-                wholes,
-                parts,
-                halved_vector(self.layout_, picture, wholes),
-                np.array(picture.kind == "grey"),
-            )
+def numbered_classes(y: ArrayLike, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and the place of each image's among them."""
+    labels = np.ravel(y)
+    labels = np.array(labels.tolist()) if labels.dtype == object else labels
+    if len(labels) != count:
+        raise ValueError(f"there are {count} images, but {len(labels)} labels")
+    check_classification_targets(labels)
+    classes, places = np.unique(labels, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"two classes are needed, but all the images are {classes[0]!r}")
+    return classes, places
 
-        *measured, is_grey = map(np.array, zip(*threaded(measure, chosen.tolist()), strict=True))
-        return Examples(*measured), is_grey, crops
 
-    def _checked(self, images: Collection, place: int) -> Picture:
-        return self._check(load_one(images, place, self.channel_axis), image_name(images, place))
+def fit_to_all(model: Classifier, training: Training, classes: np.ndarray) -> Classifier:
+    """Finish `TextureClassifier.fit`, from images that are already measured."""
+    model.image_model_ = training.image_model(np.arange(len(training.labels)), model.rotation_invariant)[0]
+    model.trust_ = model.image_model_.shares()
+    model.pixel_models_ = training.pixel_models(model.rotation_invariant)
+    model.classes_, model.colors_, first = classes, None, training.crops[0]
+    model.holds_, model.band_names_, model.grey_scale_ = first.holds, first.band_names, training.scale
+    return model
 
-    def _quadrant_sums(self, picture: Picture, name: str) -> np.ndarray:
-        lines = (np.array([0, side // 4 * 2, side]) for side in picture.pixels.shape[:2])
-        sums = self.layout_.measure(picture, *lines).reshape(4, -1)
-        if not sums[:, : pattern_edges(False)[1]].any():
-            raise ValueError(f"{name} has too few valid pixels to describe")
-        return sums
 
-    def _batches(self, images: Collection) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Some of the images, their vectors, and whether each is grey."""
+def pixel_model(model: TextureClassifier, picture: Stack) -> tuple[WindowClassifier, Stack]:
+    """What labels this image's pixels, and the image as that takes it."""
+    picture = _conforming(model, picture, "the image")
+    return model.pixel_models_[-1 if picture.kind == "grey" else 0], picture
 
-        def measure(place: int) -> tuple[np.ndarray, bool]:
-            picture = self._checked(images, place)
-            return self._quadrant_sums(picture, image_name(images, place)).sum(axis=0), picture.kind == "grey"
 
-        for part in spans(len(images), _BATCH):
-            sums, is_grey = zip(*threaded(measure, range(len(images))[part]), strict=True)
-            yield part, self.layout_.vectors(np.array(sums)), np.array(is_grey)
-
-    @one_blas_thread()
-    def _fit_views(
-        self, examples: Examples, labels: np.ndarray, groups: np.ndarray, enough: float = math.inf
-    ) -> None:
-        recipes = views.GREY_RECIPES + views.COLOUR_RECIPES * (self.layout_.bands.kind != "grey")
-        recipes = tuple(
-            recipe for recipe in recipes if recipe.ignores_direction or not self.rotation_invariant
-        )
-        classes = len(self.classes_)
-        scores, truth = held_out_scores(self.layout_, recipes, examples, labels, groups, classes, enough)
-        is_grey = np.array(["tints" not in recipe.parts for recipe in recipes])
-        trust = np.array([recipe.trust for recipe in recipes])
-        # One row of weights for images that have colour, and one for those that do not.
-        self.weights_ = np.zeros((2, len(recipes)))
-        self.weights_[1, is_grey] = fit_weights(scores[is_grey], truth, trust[is_grey] / trust[is_grey].sum())
-        self.weights_[0] = (
-            self.weights_[1]
-            if is_grey.all()
-            else fit_weights(scores, truth, trust * ~is_grey / trust[~is_grey].sum())
-        )
-        self.held_out_error_ = balanced_error(np.tensordot(self.weights_[0], scores, 1).argmax(axis=1), truth)
-        self.views_ = threaded(
-            lambda recipe: fit_view(self.layout_, recipe, examples, labels, classes), recipes
-        )
-        self.trust_ = {
-            str(recipe): float(share)
-            for recipe, share in zip(recipes, self.weights_[0] / self.weights_[0].sum(), strict=True)
-        }
-
-    def _fit_to_all(self, batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> None:
-        """Nyström's method: solve (KᵀK + ridge × K among landmarks) c = Kᵀ targets, batch by batch."""
-        grams = [views.ridge_penalty(view) for view in self.views_]
-        pulls = [np.zeros(view.coefficients.shape) for view in self.views_]
-        for vectors, labels in batches:
-            for view, gram, pull in zip(self.views_, grams, pulls, strict=True):
-                likeness = view.likeness(vectors).astype(float)
-                gram += likeness.T @ likeness
-                pull += likeness.T @ views.targets(labels, len(self.classes_))
-        for view, gram, pull in zip(self.views_, grams, pulls, strict=True):
-            view.coefficients = linalg.cho_solve(linalg.cho_factor(gram), pull).astype(np.float32)
-
-    @one_blas_thread()
-    def _probabilities(self, vectors: np.ndarray, is_grey: np.ndarray) -> np.ndarray:
-        weights = self.weights_[is_grey.astype(int)].T
-        scores = [
-            weight[:, None] * view.scores(vectors)
-            for weight, view in zip(weights, self.views_, strict=True)
-            if weight.any()
-        ]
-        return special.softmax(np.sum(scores, axis=0), axis=1)
+def _conforming(model: TextureClassifier, picture: Stack, name: str) -> Stack:
+    return conforming(picture, model.holds_, model.band_names_, model.grey_scale_, name)

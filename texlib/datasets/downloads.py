@@ -1,5 +1,6 @@
 """Download and load the data sets. pooch does the retrying, verifying and unpacking."""
 
+import logging
 import os
 import tarfile
 import warnings
@@ -54,7 +55,7 @@ def fetch(name: str, stems: Iterable[str] | None = None) -> Path:
     >>> fetch("brodatz", ["D57"]).name  # doctest: +SKIP
     'brodatz'
     """
-    wanted, folder = entries(name, stems), _folder(name)
+    wanted, folder = entries(name, stems), folder_of(name)
     present = _files_by_stem(folder)
     downloads = list(dict.fromkeys(entry.download for stem, entry in wanted.items() if stem not in present))
     if os.environ.get("TEXLIB_OFFLINE", "0") in ("", "0"):
@@ -83,15 +84,20 @@ def changed(name: str, stems: Iterable[str] | None = None) -> list[str]:
     >>> changed("leather")  # doctest: +SKIP
     ['leather_white_diff_1k.jpg']
     """
-    wanted, folder = entries(name, stems).values(), _folder(name)
+    wanted, folder = entries(name, stems).values(), folder_of(name)
     checksums = {entry.download.name: entry.download.checksum for entry in wanted}
     checksums |= {entry.file: entry.checksum for entry in wanted}
     on_disk = {file: checksum for file, checksum in checksums.items() if (folder / file).is_file()}
     return [
         file
         for file, known in on_disk.items()
-        if known and not any(pooch.hashes.hash_matches(folder / file, checksum) for checksum in known.split())
+        if known and not any(_has_checksum(folder / file, checksum) for checksum in known.split())
     ]
+
+
+def _has_checksum(path: Path, checksum: str) -> bool:
+    algorithm, _, digest = checksum.rpartition(":")
+    return bool(pooch.file_hash(path, algorithm or "sha256") == digest)
 
 
 def change_notice(name: str, files: list[str]) -> str:
@@ -150,7 +156,7 @@ def _download_all(name: str, downloads: list[Download]) -> dict[Download, str]:
 
 def _download(name: str, download: Download) -> None:
     """Files take their names only once they are whole, so a file that is there can be used."""
-    folder = _folder(name)
+    folder = folder_of(name)
     folder.mkdir(parents=True, exist_ok=True)
     with scratch_folder(folder) as staging:
         try:
@@ -176,12 +182,15 @@ def _download(name: str, download: Download) -> None:
 
 def _retrieve(download: Download, staging: Path) -> list[Path]:
     """The downloaded image, or the members of the downloaded archive."""
-    pooch.get_logger().setLevel("WARNING")
     store = pooch.Pooch(
         staging, "", {download.name: download.checksum}, {download.name: download.address}, RETRIES
     )
     unpack = {".zip": pooch.Unzip(), ".tar": _untar}.get(Path(download.name).suffix)
-    result = store.fetch(download.name, unpack, pooch.HTTPDownloader(timeout=TIMEOUT))
+    pooch.get_logger().addFilter(quiet := lambda record: record.levelno >= logging.WARNING)
+    try:
+        result = store.fetch(download.name, unpack, pooch.HTTPDownloader(timeout=TIMEOUT))
+    finally:
+        pooch.get_logger().removeFilter(quiet)
     return [Path(path) for path in (result if unpack else [result])]
 
 
@@ -194,7 +203,7 @@ def _untar(archive: str, action: str, store: pooch.Pooch) -> list[str]:
     return list(pooch.Untar()(archive, action, store))
 
 
-def _folder(name: str) -> Path:
+def folder_of(name: str) -> Path:
     return Path(os.environ.get("TEXLIB_DATA") or "data").expanduser().resolve() / name.strip().lower()
 
 

@@ -9,27 +9,19 @@ import PIL.Image
 from scipy import fft
 from scipy.sparse.linalg import LinearOperator, cg
 
-from .._core.colour import to_grey
+from .._core.images import Stack
 from .._core.smoothing import halved, smoothed
-from .._core.types import Window
-from ..embedding.bands import Picture
+from .settings import Settings
 
 SIDE = 256  # of a stored spectrum
-# A logarithm magnifies shadows. So this share of the mean is added first, or what lifts them to the second.
-_BLACK, _DARKEST = 0.05, 0.6
 _SAMPLE = 2048  # pixels that are enough to find the darkest hundredth
-_SMOOTHING = (1, 2)  # of a spectrum, over neighbouring frequencies
-_OWN = 0.2  # share of an image's own spectrum, which absorbs a slightly stretched or turned weave
 _QUIET = 1e-8  # the power of a plane that is constant
-_FILL_STEPS = 40  # of conjugate gradients
 
 
-def log_planes(picture: Picture, window: Window, missing: np.ndarray) -> np.ndarray:
+def log_planes(picture: Stack, settings: Settings) -> np.ndarray:
     """float32 (planes, height, width) with mean 0, in which exposure is gone and shading is only added."""
-    values = np.atleast_3d(np.asarray(picture.pixels[window]))
-    if picture.kind == "colour":
-        values = np.dstack([to_grey(values[..., :3]), values[..., :3]])
-    planes = np.moveaxis(values, -1, 0).astype(np.float32, order="C")
+    missing, given = ~picture.valid(), list(picture.pixels)
+    planes = np.array([*picture.grey().pixels, *given] if picture.kind == "colour" else given, np.float32)
     if picture.bounds:
         np.clip(planes, *picture.bounds, out=planes)
     for plane in planes:
@@ -39,21 +31,28 @@ def log_planes(picture: Picture, window: Window, missing: np.ndarray) -> np.ndar
             plane /= plane.std() + _QUIET
         else:
             sample = np.sort(plane.ravel()[:: plane.size // _SAMPLE | 1])
-            plane += max(_DARKEST * plane.mean() - sample[len(sample) // 100], _BLACK * plane.mean()) or 1
+            plane += (
+                max(
+                    settings.darkest * plane.mean() - sample[len(sample) // 100],
+                    settings.black_level * plane.mean(),
+                )
+                or 1
+            )
             np.log(plane, out=plane)
         plane -= plane.mean()
     if picture.kind == "colour":
-        return np.array([planes[0], planes[1] - planes[2], planes[3] - planes[2]])
+        brightness, red, green, blue = planes
+        return np.array([brightness, red - green, blue - green])
     return planes
 
 
-def spectrum(plane: np.ndarray) -> np.ndarray:
+def spectrum(plane: np.ndarray, settings: Settings) -> np.ndarray:
     """Its smoothed power, on a grid that is the same for all sizes of image."""
-    return _resized(_power(fft.dctn(plane, norm="ortho")), (SIDE, SIDE))
+    return _resized(_power(fft.dctn(plane, norm="ortho"), settings), (SIDE, SIDE))
 
 
-def _power(coefficients: np.ndarray) -> np.ndarray:
-    return smoothed(np.square(coefficients), _SMOOTHING) + np.float32(_QUIET)
+def _power(coefficients: np.ndarray, settings: Settings) -> np.ndarray:
+    return smoothed(np.square(coefficients), settings.spectrum_smoothing) + np.float32(_QUIET)
 
 
 def _resized(power: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -62,23 +61,25 @@ def _resized(power: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.asarray(PIL.Image.fromarray(power).resize((shape[1], shape[0]), PIL.Image.Resampling.BILINEAR))
 
 
-def residual(plane: np.ndarray, missing: np.ndarray, good: np.ndarray) -> tuple[np.ndarray, float]:
+def residual(
+    plane: np.ndarray, missing: np.ndarray, good: np.ndarray, settings: Settings
+) -> tuple[np.ndarray, float]:
     """The whitened plane, and how far the shape of its whole spectrum is from the ``good`` one."""
     expected = _resized(good, plane.shape)
     if missing.any():
-        plane = _filled(plane, missing, expected)
+        plane = _filled(plane, missing, expected, settings.fill_steps)
     coefficients = fft.dctn(plane, norm="ortho")
-    own = _power(coefficients)
+    own = _power(coefficients, settings)
     step = max(min(plane.shape) // 64, 1)
     excess = np.log(own[::step, ::step] / expected[::step, ::step])
     gain = np.exp(excess.mean())
-    coefficients /= np.sqrt((1 - _OWN) * gain * expected + _OWN * own)
-    mismatch = float(smoothed(halved(excess), _SMOOTHING).std())
+    coefficients /= np.sqrt((1 - settings.own_spectrum) * gain * expected + settings.own_spectrum * own)
+    mismatch = float(smoothed(halved(excess), settings.spectrum_smoothing).std())
     return fft.idctn(coefficients, norm="ortho", overwrite_x=True), mismatch
 
 
-def _filled(plane: np.ndarray, missing: np.ndarray, power: np.ndarray) -> np.ndarray:
-    """Missing pixels take their likeliest values under the field, so that a gap is no surprise."""
+def _filled(plane: np.ndarray, missing: np.ndarray, power: np.ndarray, steps: int) -> np.ndarray:
+    """Missing pixels take their likeliest values under the field, so that a gap raises no alarm."""
 
     def precision(values: np.ndarray) -> np.ndarray:
         return fft.idctn(fft.dctn(values, norm="ortho") / power, norm="ortho")[missing]
@@ -90,4 +91,4 @@ def _filled(plane: np.ndarray, missing: np.ndarray, power: np.ndarray) -> np.nda
 
     count = int(missing.sum())
     system = LinearOperator((count, count), lambda values: precision(in_gaps(values)), dtype=np.float32)
-    return plane + in_gaps(cg(system, -precision(plane), maxiter=_FILL_STEPS)[0])
+    return plane + in_gaps(cg(system, -precision(plane), maxiter=steps)[0])

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,13 @@ class Descriptor:
     """
 
     names: tuple[str, ...]
-    compute: Callable[[np.ndarray, Pair, Pair, np.ndarray], None]
+    compute: Callable[[Any, Pair, Pair, np.ndarray], None]
     smallest: Pair  # the smallest window that it can describe
+    keeps_type: bool = False  # ``compute`` gets each tile as a `Stack` instead
+
+    def check(self, window: Pair) -> None:
+        if window[0] < self.smallest[0] or window[1] < self.smallest[1]:
+            raise ValueError(f"this feature needs a window of at least {self.smallest} here, not {window}")
 
 
 def covered(windows: slice, window: int, step: int) -> slice:
@@ -38,6 +44,7 @@ def covered(windows: slice, window: int, step: int) -> slice:
 
 def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_valid: float) -> np.ndarray:
     """Shape (images, rows, columns, features)."""
+    descriptor.check(window)
     images, height, width = stack.pixels.shape
     rows, columns = grid_shape((height, width), window, step)
     out = np.empty((images, rows, columns, len(descriptor.names)))
@@ -48,9 +55,10 @@ def run(descriptor: Descriptor, stack: Stack, window: Pair, step: Pair, min_vali
     def fill(tile: tuple[slice, slice, slice]) -> None:
         where = tile[0], covered(tile[1], window[0], step[0]), covered(tile[2], window[1], step[1])
         result = np.empty(out[tile].shape)
-        descriptor.compute(stack.floats(where), window, step, result)
-        if stack.missing is not None:
-            missing = window_sums(stack.missing[where], window, step)
+        part = Stack(stack.pixels[where], None if stack.missing is None else stack.missing[where])
+        descriptor.compute(part if descriptor.keeps_type else part.floats(), window, step, result)
+        if part.missing is not None:
+            missing = window_sums(part.missing, window, step)
             result[missing > (1 - min_valid) * window[0] * window[1]] = np.nan
         out[tile] = result
 

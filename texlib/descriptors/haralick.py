@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.compute import allocating_kernel, inline, spans, threaded
+from .._core.compute import inline, kernel, spans, threaded
 from .._core.types import Pair
 from .base import Descriptor
 from .glcm import NAMES as FIRST_FIVE
@@ -83,7 +83,7 @@ def of_boxes(
         return np.nansum(out, axis=1) / np.isfinite(out[..., :1]).sum(axis=1)
 
 
-@allocating_kernel
+@kernel
 def _describe(
     grey: np.ndarray,
     labels: np.ndarray,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._core.grey_scale import GreyScale, one_scale, scales_of
 from .._core.images import (
     Collection,
     Stack,
@@ -17,7 +18,6 @@ from .._core.images import (
     load_batch,
 )
 from .._core.ranges import SAMPLE_PIXELS, robust_range, sample_pixels
-from .._core.scale import GreyScale, one_scale, scales_of
 from .._core.types import Images
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def grey_range(images: Images) -> tuple[float, float]:
     """Fit one co-occurrence ``range`` to an image, a stack, a folder or a list of images on one grey scale.
 
     It is (0, 256) for uint8, or (0, 1) if that holds a bilevel image. For every other type it runs from the
-    darkest to the brightest value, after leaving out strays such as hot pixels, and 0.05% at each end.
+    darkest to the brightest value, after leaving out outliers such as hot pixels, and 0.05% at each end.
 
     Examples
     --------

@@ -1,16 +1,15 @@
 """The embedding as a scikit-learn transformer."""
 
-from collections.abc import Iterator, Sequence
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._core.compute import spans, threaded
 from .._core.estimators import ImageTransformer
-from .._core.images import ChannelAxis, Collection, as_collection, as_image, image_name
-from .._core.types import Images
-from . import whitening
+from .._core.images import ChannelAxis, Collection, as_image, image_name
+from ..learning.whitening import Projection, unit
 from .counts import quadrant_counts, roots
+from .projection import DIMENSIONS, FIT_SAMPLES, fit_projection
 
 _BATCH = 1024  # images whose counts are held at once
 
@@ -40,6 +39,8 @@ class TextureEmbedding(ImageTransformer):
     ((96,), True)
     """
 
+    projection_: Projection
+
     def __init__(
         self, rotation_invariant: bool = False, color: bool = False, *, channel_axis: ChannelAxis = "auto"
     ) -> None:
@@ -47,68 +48,51 @@ class TextureEmbedding(ImageTransformer):
         self.color = color
         self.channel_axis = channel_axis
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        if "channel_axis" not in state and "projection_" in state:  # fitted by 0.1.0, which left gaps open
-            state = state | {"mends_gaps_": False}
-        super().__setstate__(state)
+    def _fit_transform(self, images: Collection) -> np.ndarray:
+        """Reads each image once, if all fit in the sample."""
+        wholes = self._fit(images)
+        return unit(self.projection_(wholes)) if len(wholes) == len(images) else self._transform(images)
 
-    def fit(self, X: Images, y: object = None) -> Self:
-        """Learn from a stack, a folder, or a list of arrays or paths of any sizes. Labels are ignored."""
-        if self.color and self.channel_axis not in ("auto", None):
-            raise TypeError("color=True has no effect on bands, which are each grey")
-        return super().fit(X)
-
-    def fit_transform(self, X: Images, y: object = None) -> np.ndarray:
-        """`fit` and `transform`, reading each image once if all fit in the sample."""
-        if self.channel_axis is not None and self.channel_axis != "auto":
-            return self.fit(X).transform(X)
-        images = as_collection(X, self.channel_axis)
-        wholes = self._learn(images)
-        return self._by_file(
-            self.projection_(wholes) if len(wholes) == len(images) else self._transform(images), X, images
-        )
-
-    def _fit(self, images: Collection) -> None:
-        self._learn(images)
-
-    def _transform(self, images: Collection) -> np.ndarray:
-        chunks = (self._counts(images, range(len(images))[part]) for part in spans(len(images), _BATCH))
-        return np.concatenate([self.projection_(self._roots(counts.sum(axis=1))) for counts in chunks])
-
-    def _names(self) -> list[str]:
-        return [f"embedding_{k}" for k in range(whitening.DIMENSIONS)]
-
-    def _learn(self, images: Collection) -> np.ndarray:
-        """Fit the projection, and return the vectors that it was fitted on."""
+    def _fit(self, images: Collection) -> np.ndarray:
         self.mends_gaps_ = True
-        counts = self._counts(images, _sample(len(images)).tolist())
+        counts = count_quadrants(images, sample(len(images)).tolist(), bool(self.color))
         wholes = self._roots(counts.sum(axis=1))
-        self.projection_ = whitening.fit(wholes, self._roots(counts))
+        self.projection_ = fit_projection(wholes, self._roots(counts))
         return wholes
 
-    def _by_fold(self, images: Collection, trainings: list[np.ndarray]) -> Iterator[np.ndarray]:
-        """The vectors of all the images after fitting on each set of places, counting each image once."""
-        self.mends_gaps_ = True
-        counts = self._counts(images, range(len(images)))
-        wholes = self._roots(counts.sum(axis=1))
-        for train in trainings:
-            chosen = train[_sample(len(train))]
-            yield whitening.fit(wholes[chosen], self._roots(counts[chosen]))(wholes)
+    def _transform(self, images: Collection) -> np.ndarray:
+        batches = (range(len(images))[part] for part in spans(len(images), _BATCH))
+        counts = (
+            count_quadrants(images, each, bool(self.color), self.mends_gaps_).sum(axis=1) for each in batches
+        )
+        return np.concatenate([unit(self.projection_(self._roots(each))) for each in counts])
+
+    def _names(self) -> list[str]:
+        return [f"embedding_{k}" for k in range(DIMENSIONS)]
+
+    def _check_bands(self) -> None:
+        if self.color:
+            raise TypeError("color=True has no effect on bands, which are each grey")
 
     def _roots(self, counts: np.ndarray) -> np.ndarray:
         return roots(counts, bool(self.color), self.rotation_invariant)
 
-    def _counts(self, images: Collection, chosen: Sequence[int]) -> np.ndarray:
-        def count(place: int) -> np.ndarray:
-            image = as_image(images[place], bool(self.color))
-            try:
-                return quadrant_counts(image, bool(self.color), self.mends_gaps_)
-            except ValueError as error:
-                raise ValueError(f"{image_name(images, place)}: {error}") from None
 
-        return np.array(threaded(count, chosen))
+def count_quadrants(
+    images: Collection, chosen: Sequence[int], color: bool = False, mend: bool = True
+) -> np.ndarray:
+    """Shape (chosen, 4, bins)."""
+
+    def count(place: int) -> np.ndarray:
+        image = as_image(images[place], color)
+        try:
+            return quadrant_counts(image, color, mend)
+        except ValueError as error:
+            raise ValueError(f"{image_name(images, place)}: {error}") from None
+
+    return np.array(threaded(count, chosen))
 
 
-def _sample(count: int) -> np.ndarray:
+def sample(count: int) -> np.ndarray:
     """The places of the images to fit on."""
-    return np.sort(np.random.default_rng(0).permutation(count)[: whitening.FIT_SAMPLES])
+    return np.sort(np.random.default_rng(0).permutation(count)[:FIT_SAMPLES])

@@ -4,28 +4,22 @@ import numpy as np
 from scipy import ndimage
 
 from .._core.images import Stack
-from .._core.ranges import robust_range, sample_pixels
 
-_SAMPLE = 4096  # pixels that are enough to find the bulk of the values
-STRAY = 8  # a value this many ranges outside that bulk is a hot pixel or an undeclared no-data value
+_SAMPLE = 4096  # pixels that are enough to fit the predictor
 _SURROUNDED = 4  # valid neighbours that a gap needs. Along the edge of a masked area there are three
 _PASSES = 3
 
 
-def plausible_values(stack: Stack) -> tuple[float, float] | None:
-    """Bounds that exclude the strays of one image, or None if it has none."""
-    if stack.pixels.dtype == np.uint8:
-        return None
-    low, high = robust_range(sample_pixels(stack, _SAMPLE))
-    low, high = low - STRAY * (high - low), high + STRAY * (high - low)
-    is_clean = (
-        stack.missing is None and low <= float(stack.pixels.min()) and float(stack.pixels.max()) <= high
-    )
-    return None if is_clean or low == high else (low, high)
+def grey_plane(picture: Stack, mend: bool = True) -> np.ndarray:
+    """Brightness as float64, with NaN for the missing pixels that cannot be mended."""
+    plane = picture.grey().floats(0)
+    if mend and (picture.bounds or picture.missing is not None):
+        _mend_gaps(plane, *picture.bounds or (-np.inf, np.inf))
+    return plane
 
 
-def mend_gaps(pixels: np.ndarray, low: float, high: float) -> None:
-    """Replace each NaN or stray that valid pixels surround by what its neighbours predict, in place."""
+def _mend_gaps(pixels: np.ndarray, low: float, high: float) -> None:
+    """Replace each NaN or outlier that valid pixels surround by what its neighbours predict, in place."""
     pixels[(pixels < low) | (pixels > high)] = np.nan
     missing = np.isnan(pixels)
     padded = np.pad(pixels, 1, constant_values=np.nan)

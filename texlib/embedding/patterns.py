@@ -11,11 +11,12 @@ Stored indexes and saved models hold counts of these codes. So their numbering, 
 of `_circle`, must stay exactly as they are, which is why this file does not use `operators.circular`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.compute import inline, kernel
+from .._core.smoothing import smooth_rows
 
 SCALES = 4
 HALO = 33  # pixels that a code depends on: 1 of blur, 2 of radius, and 2 + 4 + 8 + 16 of averaging
@@ -30,10 +31,9 @@ _TIE = 1e-3  # keeps rounding from breaking a tie between a sample and the centr
 _GUTTER = 16  # NaN between rows: the longest step of any blur or circle
 _RUN = 1024  # pixels classified at a time, in the first-level cache
 _ROOT_HALF = 0.5**0.5
-# The planes of work: the image and its blurs, and then these. A blur is (source, spacing, target).
+# The planes of work: the image and its blurs, and then these.
 _SCRATCH, _CONTRAST, _AVERAGE = range(SCALES + 1, SCALES + 4)
-_PYRAMID = np.array([(scale, 1 << scale, scale + 1) for scale in range(SCALES)])
-_AVERAGING = np.array([(_CONTRAST, 2, _AVERAGE), *((_AVERAGE, spacing, _AVERAGE) for spacing in (4, 8, 16))])
+_AVERAGING = (2, 4, 8, 16)  # spacings of the blur from contrast to average contrast
 _CHROMA_LEVELS, _CHROMA_KNEE = 9, 0.25  # bins are finer below this chromaticity, where most surfaces lie
 
 
@@ -44,28 +44,40 @@ def _arc(length: int, start: int) -> int:
 
 # The 58 uniform patterns: none, all, then eight rotations of each length. The rest share the next code.
 _ARCS = [0, 255, *(_arc(length, start) for length in range(1, 8) for start in range(8))]
-PATTERNS, _ARC_LENGTHS, _RANKS = len(_ARCS) + 1, 10, len(_LEVEL_CUTS) + 1
-_FLAT_SIGN, _FLAT_SHAPE = 2 * PATTERNS, _ARC_LENGTHS * _RANKS
+PATTERNS, _ARC_LENGTHS, RANKS = len(_ARCS) + 1, 10, len(_LEVEL_CUTS) + 1
+_FLAT_SIGN, _FLAT_SHAPE = 2 * PATTERNS, _ARC_LENGTHS * RANKS
 _UNIFORM = np.array([_ARCS.index(code) if code in _ARCS else len(_ARCS) for code in range(256)])
-_ARC_SHAPE = _RANKS * np.array([code.bit_count() if code in _ARCS else 9 for code in range(256)])
+_ARC_SHAPE = RANKS * np.array([code.bit_count() if code in _ARCS else 9 for code in range(256)])
 # Codes by strength (flat, weak, strong, missing) and pattern. A shape's level is added afterwards.
 _SIGNS = np.array(np.broadcast_arrays(_FLAT_SIGN, _UNIFORM, PATTERNS + _UNIFORM, MISSING), np.uint8)
 _SHAPES = np.array(np.broadcast_arrays(_FLAT_SHAPE, _ARC_SHAPE, _ARC_SHAPE, MISSING), np.uint8)
 
 BINS = {
     "signs": _FLAT_SIGN + 1,  # pattern × weak or strong, and one for flat places
-    "levels": _RANKS * _RANKS,  # contrast × level
+    "levels": RANKS * RANKS,  # contrast × level
     "shapes": _FLAT_SHAPE + 1,  # arc length × level, and one for flat places
     "colour": _CHROMA_LEVELS**2,
 }
-GREY_PLANES = 10  # three histograms at each radius, but only the signs at the last
+FAMILIES, RADII = ("signs", "levels", "shapes"), tuple(1 << scale for scale in range(SCALES))
+# The family and radius of each plane of codes. At the widest radius only the signs tell textures apart.
+PLANES = (*((family, radius) for radius in RADII[:-1] for family in FAMILIES), ("signs", RADII[-1]))
 
 
-def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Codes, contrast and average contrast, from float64 pixels with NaN for missing ones.
+class GreyCodes(NamedTuple):
+    """All are wider than the image."""
 
-    There are three planes of codes for each of the first ``scales`` radii. All are wider than the image.
-    """
+    codes: np.ndarray  # uint8: the three `FAMILIES` at each radius
+    contrast: np.ndarray  # at radius 2
+    average_contrast: np.ndarray
+
+    def level_ranks(self, radius: int) -> np.ndarray:
+        """Each pixel's level from 0 to `RANKS` - 1, or `MISSING`."""
+        codes = self.codes[PLANES.index(("levels", radius))]
+        return np.where(codes == MISSING, codes, codes % RANKS)
+
+
+def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> GreyCodes:
+    """At the first ``scales`` radii, from float64 pixels with NaN for missing ones."""
     height, width = pixels.shape
     stride = (width + _GUTTER + 15) // 16 * 16  # whole cache lines
     margin = (_GUTTER + 1) * stride
@@ -78,29 +90,16 @@ def grey_codes(pixels: np.ndarray, scales: int = SCALES) -> tuple[np.ndarray, np
     origin = pixels.flat[np.isnan(pixels).argmin() if np.isnan(pixels[0, 0]) else 0]
     np.subtract(pixels, origin, out=images[0, :, :width])
 
-    _blur(planes, _PYRAMID, stride, margin)
+    for scale, radius in enumerate(RADII):
+        smooth_rows(images[scale], (radius, radius * stride), images[_SCRATCH], images[scale + 1])
     # The contrast at radius 2, averaged over about 60 pixels, is the unit of all other contrasts.
     _contrast(planes[1], 2, stride, margin, planes[_CONTRAST])
-    _blur(planes, _AVERAGING, stride, margin)
+    steps = tuple(step for spacing in _AVERAGING for step in (spacing, spacing * stride))
+    smooth_rows(images[_CONTRAST], steps, images[_SCRATCH], images[_AVERAGE])
 
     codes = np.empty((3 * scales, height * stride), np.uint8)
     _classify(planes, stride, margin, np.empty(4 * _RUN, np.uint8), codes)
-    return codes.reshape(-1, height, stride), images[_CONTRAST].copy(), images[_AVERAGE].copy()
-
-
-@kernel
-def _blur(planes: np.ndarray, blurs: np.ndarray, stride: int, margin: int) -> None:
-    """Across and then down: centre + ¼ (before - centre) + ¼ (after - centre), leaving out a NaN term."""
-    zero = np.float32(0)
-    for k in range(2 * len(blurs)):
-        source, spacing, target = blurs[k // 2, 0], blurs[k // 2, 1], blurs[k // 2, 2]
-        source, step, target = (_SCRATCH, spacing * stride, target) if k % 2 else (source, spacing, _SCRATCH)
-        line, result = planes[source], planes[target]
-        for i in range(np.uint64(margin), np.uint64(len(line) - margin)):
-            a, b = line[i - np.uint64(step)] - line[i], line[i + np.uint64(step)] - line[i]
-            result[i] = line[i] + np.float32(0.25) * (
-                (zero if np.isnan(a) else a) + (zero if np.isnan(b) else b)
-            )
+    return GreyCodes(codes.reshape(-1, height, stride), images[_CONTRAST].copy(), images[_AVERAGE].copy())
 
 
 @inline
@@ -147,7 +146,7 @@ def _pattern(differences: tuple, threshold: np.float32) -> np.int32:
 def _rank(value: np.float32, cuts: tuple, unit: np.float32) -> np.int32:
     """How many cuts lie below value / unit."""
     rank = np.int32(0)
-    for k in range(_RANKS - 1):
+    for k in range(RANKS - 1):
         rank = np.int32(rank + np.int32(value > np.float32(cuts[k]) * unit))
     return rank
 
@@ -170,7 +169,7 @@ def _classify(planes: np.ndarray, stride: int, margin: int, measured: np.ndarray
             level = _rank(plane[at] - planes[SCALES, at], _LEVEL_CUTS, unit)
             is_textured, is_missing = contrast > np.float32(_FLAT) * unit, np.isnan(contrast + unit)
             is_strong = contrast > np.float32(_STRONG) * unit
-            contrast_level = np.int32(_RANKS * _rank(contrast, _CONTRAST_CUTS, unit) + level)
+            contrast_level = np.int32(RANKS * _rank(contrast, _CONTRAST_CUTS, unit) + level)
             measured[i] = _pattern(differences, np.float32(-_TIE) * unit)
             measured[_RUN + i] = np.int32(is_textured) + np.int32(is_strong) + 3 * np.int32(is_missing)
             measured[2 * _RUN + i] = level if is_textured else np.int32(0)
@@ -183,15 +182,32 @@ def _classify(planes: np.ndarray, stride: int, margin: int, measured: np.ndarray
 
 
 @kernel
-def colour_codes(rgb: np.ndarray, grey: np.ndarray, codes: np.ndarray) -> None:
+def chromaticity(rgb: np.ndarray, floor: float) -> np.ndarray:
+    """(R - G) / S and ((R + G) / 2 - B) / S, where S = |R| + |G| + |B| + floor. Planes come first."""
+    out = np.empty((2, *rgb.shape[1:]), np.float32)
+    for row in range(rgb.shape[1]):
+        for column in range(rgb.shape[2]):
+            red, green, blue = rgb[0, row, column], rgb[1, row, column], rgb[2, row, column]
+            total = abs(red) + abs(green) + abs(blue) + floor
+            out[0, row, column], out[1, row, column] = (
+                (red - green) / total,
+                ((red + green) / 2 - blue) / total,
+            )
+    return out
+
+
+@kernel
+def colour_codes(chroma: np.ndarray, codes: np.ndarray) -> None:
     """Red-green by yellow-blue chromaticity. Ordered dithering shares a colour between adjacent bins."""
-    for row, column in np.ndindex(grey.shape):
-        if np.isnan(grey[row, column]):
-            continue
-        red, green, blue = rgb[row, column, 0], rgb[row, column, 1], rgb[row, column, 2]
-        total = abs(red) + abs(green) + abs(blue) + 1e-30
-        red_green, yellow_blue = (red - green) / total, ((red + green) / 2 - blue) / total
-        codes[row, column] = _CHROMA_LEVELS * _chroma_bin(red_green, row) + _chroma_bin(yellow_blue, column)
+    for row in range(chroma.shape[1]):
+        for column in range(chroma.shape[2]):
+            red_green, yellow_blue = chroma[0, row, column], chroma[1, row, column]
+            if np.isnan(red_green):
+                codes[row, column] = MISSING
+            else:
+                codes[row, column] = _CHROMA_LEVELS * _chroma_bin(red_green, row) + _chroma_bin(
+                    yellow_blue, column
+                )
 
 
 @inline

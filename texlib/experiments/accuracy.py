@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._core.compute import one_blas_thread, threaded
-from .._core.neighbours import nearest
-from ..embedding import whitening
-from ..embedding.counts import RADII, edges, histograms, quadrant_counts, roots
+from ..embedding.counts import edges, histograms, quadrant_counts, roots
+from ..embedding.patterns import RADII
+from ..embedding.projection import FIT_SAMPLES, fit_projection
+from ..features.pipeline import vector_pipeline
+from ..learning.neighbours import nearest
+from ..learning.whitening import unit
 from ..retrieval.windows import WindowMethod
-from ..vectors import vector_pipeline
 from .search import Query
 from .sources import ImageSet, NamedImages, classes
 
@@ -23,6 +25,14 @@ BASELINES = {
     "LBP (1996 paper)": "LBP",
     "LBP/C (1996 paper)": "LBP/C",
     "completed LBP": "CLBP_S(8,1)/CLBP_M(8,1)/CLBP_C(8,1)+CLBP_S(16,2)/CLBP_M(16,2)/CLBP_C(16,2)",
+}
+TASKS = {  # the job and the data of each on the scoreboard
+    "Brodatz": ("Retrieval", "Brodatz"),
+    "KTH-TIPS": ("Nearest neighbour", "KTH-TIPS"),
+    "KTH-TIPS, five examples": ("Classification", "KTH-TIPS"),
+    "Other images": ("Classification", ("steel", "outex", "colon")),
+    "AITEX": ("Defects", "AITEX"),
+    "Magnetic tiles": ("Defects", "magnetic-tile"),
 }
 Vectors = Callable[[np.ndarray | slice], np.ndarray]  # from the images to fit on, to the vectors of all
 
@@ -37,16 +47,18 @@ def halves(images: ImageSet) -> dict[str, ImageSet]:
 
 
 def networks(task: str) -> pd.DataFrame:
-    """Scores of methods by part, as benchmarks/networks.py measured them on these images and splits."""
-    table = pd.read_csv(
-        io.StringIO((files(__package__) / "networks.csv").read_text("utf-8")), dtype={"part": str}
+    """The scoreboard's figures for one of `TASKS`, by method and by part of the data."""
+    board = pd.read_csv(io.StringIO((files(__package__) / "scoreboard.csv").read_text("utf-8")))
+    job, data = TASKS[task]
+    rows = board[(board.job == job) & board.data.str.startswith(data)]
+    return rows.assign(part=rows.data.str.split(", ").str[-1]).pivot_table(
+        "score", "method", "part", sort=False
     )
-    return table[table.task == task].pivot_table("score", "method", "part", sort=False)
 
 
 def with_references(table: pd.DataFrame, task: str, comparable: bool) -> pd.DataFrame:
     """Add the networks to a table of methods by part, if it follows their protocol on their images."""
-    theirs = [networks(task).drop("texlib")] if comparable else []
+    theirs = [networks(task).drop(["texlib", "LBP"])] if comparable else []
     return pd.concat([table, *theirs]).rename_axis("method")
 
 
@@ -75,9 +87,9 @@ def embedding(counts: np.ndarray, without: str | int | None = None) -> Vectors:
 
     def vectors(train: np.ndarray | slice) -> np.ndarray:
         if without == "whitening":
-            return whitening.unit(wholes - wholes[train].mean(axis=0))
+            return unit(wholes - wholes[train].mean(axis=0))
         options = {"neighbours": 0} if without == "neighbours" else {}
-        return whitening.fit(wholes[train], quadrants[train], **options)(wholes)
+        return unit(fit_projection(wholes[train], quadrants[train], **options)(wholes))
 
     return vectors
 
@@ -131,7 +143,7 @@ def scene_ablation(scenes: NamedImages, queries: list[Query]) -> pd.Series:
     )
     rates = {}
     for name, part in PARTS.items():
-        vectors = embedding(counts, part)(slice(0, len(owners), 1 + len(owners) // whitening.FIT_SAMPLES))
+        vectors = embedding(counts, part)(slice(0, len(owners), 1 + len(owners) // FIT_SAMPLES))
         best = nearest(vectors[len(owners) :], vectors[: len(owners)])[1][:, 0]
         rates[name] = 100 * np.mean(owners[best] == [query.source for query in queries])
     return pd.Series(rates)

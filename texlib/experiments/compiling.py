@@ -9,8 +9,8 @@ import numpy as np
 
 from .. import datasets
 from ..classification.classifier import TextureClassifier
-from ..classification.ranking import compare_features
 from ..classifiers import GNeighborsClassifier, KullbackClassifier
+from ..comparison.ranking import compare_features
 from ..defects.detector import DefectDetector
 from ..histograms import TextureHistogram
 from ..retrieval.index import METHODS, TextureIndex

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._core.arguments import whole_number
-from ..descriptors import describe
+from ..features.windows import describe
 from .sources import NamedImages, crop
 
 SIDE, PARENT, CHILD = 512, 256, 128  # in pixels

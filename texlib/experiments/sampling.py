@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._core.arguments import whole_number
 from .._core.images import as_stack
-from ..classification.uncertainty import rate_interval
+from ..comparison.uncertainty import rate_interval
 from ..descriptors.base import window_sums
 from .sources import NamedImages, classes
 

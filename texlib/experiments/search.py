@@ -14,7 +14,7 @@ from PIL import Image
 
 from .._core.images import as_stack
 from .._core.types import Box
-from ..classification.uncertainty import rate_interval
+from ..comparison.uncertainty import rate_interval
 from ..histograms import TextureHistogram
 from ..histograms.divergences import g_statistic
 from ..operators import measure

@@ -1,12 +1,10 @@
 """Feature distributions, as scikit-learn transformers (Ojala, Pietikäinen and Harwood, 1996, section 3)."""
 
-import itertools
-import re
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._core.arguments import whole_number
@@ -14,14 +12,36 @@ from .._core.binning import combine_bins, equal_frequency_cuts
 from .._core.compute import threaded
 from .._core.counting import count_boxes
 from .._core.estimators import ImageTransformer
-from .._core.images import ChannelAxis, Collection, Stack, as_collection, batches, image_name, load_batch
-from .._core.scale import require_fitted_scale
+from .._core.grey_scale import GreyScale, require_fitted_scale
+from .._core.images import (
+    ChannelAxis,
+    Collection,
+    Stack,
+    as_collection,
+    batches,
+    has_bands,
+    image_name,
+    load_batch,
+)
+from .._core.saving import Saved
 from .._core.types import Images
 from .cuts import fit_cuts
-from .features import MAX_BINS, Axis, Bins, Chunk, Feature, chunks, histogram_size, joint_codes, parse, pooled
+from .features import (
+    MAX_BINS,
+    Axis,
+    Bins,
+    Chunk,
+    Feature,
+    bin_names,
+    chunks,
+    histogram_size,
+    joint_codes,
+    parse,
+    pooled,
+)
 
 
-class Quantizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+class Quantizer(OneToOneFeatureMixin, TransformerMixin, Saved):
     """Put values into bins that held equal shares of the training values.
 
     All values of an array, of any shape, are pooled; masked and NaN ones are ignored. A value equal to
@@ -96,6 +116,8 @@ class TextureHistogram(ImageTransformer):
     ((5, 2048), [1024, 1024, 1024, 1024, 1024])
     """
 
+    grey_scale_: GreyScale | None
+
     def __init__(
         self, feature: Feature = "LBP/C", bins: Bins = None, *, channel_axis: ChannelAxis = "auto"
     ) -> None:
@@ -103,25 +125,12 @@ class TextureHistogram(ImageTransformer):
         self.bins = bins
         self.channel_axis = channel_axis
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "channel_axis" not in state:  # saved by 0.1.0, whose completed LBP was the local form
-            state = state | {"feature": _with_local_thresholds(state["feature"])}
-            state |= {"grey_scale_": None} if "cuts_" in state else {}
-        super().__setstate__(state)
-
     def _fit(self, images: Collection) -> None:
         self.cuts_, self.grey_scale_ = fit_cuts(images, parse(self.feature), self.bins)
         self.n_bins_ = tuple(len(axis_cuts) + 1 for cuts in self.cuts_ for axis_cuts in cuts)
 
     def _transform(self, images: Collection) -> np.ndarray:
-        return self._none_empty(self._counts(images, None), images)
-
-    def _none_empty(self, counts: np.ndarray, images: Collection) -> np.ndarray:
-        if not (filled := counts.max(axis=1)).all():
-            raise ValueError(
-                f"{image_name(images, filled.argmin())} has too few valid pixels for {self.feature}"
-            )
-        return counts
+        return none_empty(self._counts(images, None), images, self.feature)
 
     def transform_boxes(self, X: Images, boxes: ArrayLike) -> np.ndarray:
         """Counts of shape (boxes, bins), for boxes of (image's place, top, left, height, width).
@@ -134,7 +143,7 @@ class TextureHistogram(ImageTransformer):
         >>> TextureHistogram("LBP").fit(image).transform_boxes(image, [(0, 9, 50, 32, 32)]).sum().item()
         1024
         """
-        if self.channel_axis is not None and self.channel_axis != "auto":
+        if has_bands(self.channel_axis):
             raise ValueError("transform_boxes takes one band at a time")
         images, boxes = as_collection(X, self.channel_axis), np.asarray(boxes)
         if boxes.dtype.kind not in "iu" or boxes.shape[1:] != (5,):
@@ -146,38 +155,31 @@ class TextureHistogram(ImageTransformer):
 
     def _names(self) -> list[str]:
         """Names such as ``LBP=169,C=3``: each measure's code, or the number of its bin."""
-        names: list[str] = []
-        for axes, cuts in zip(parse(self.feature), self.cuts_, strict=True):
-            along = [
-                [f"{axis.name}={k}" for k in (range(len(each) + 1) if axis.codes is None else axis.codes)]
-                for axis, each in zip(axes, cuts, strict=True)
-            ]
-            names += map(",".join, itertools.product(*along))
-        return names
+        return bin_names(parse(self.feature), self.cuts_)
 
     def _counts(self, images: Collection, boxes: np.ndarray | None) -> np.ndarray:
         check_is_fitted(self)
         histograms = parse(self.feature)
-        edges = np.cumsum([0, *map(histogram_size, self.cuts_)])
-        out = np.zeros((len(images if boxes is None else boxes), edges[-1]), np.int32)
+        out = np.zeros(
+            (len(images if boxes is None else boxes), sum(map(histogram_size, self.cuts_))), np.int32
+        )
 
         def fill(run: slice) -> None:
             stack = load_batch(images, run)
             require_fitted_scale(self.grey_scale_, stack, images, run)
             rows, own = (run, None) if boxes is None else _boxes_in(boxes, run, stack.pixels.shape[1:])
             counts = out[rows]
-            for axes, cuts, first, last in zip(histograms, self.cuts_, edges[:-1], edges[1:], strict=True):
-                _count(stack, axes, cuts, own, counts[:, first:last])
+            count_into(counts, stack, histograms, self.cuts_, own)
             out[rows] = counts
 
         threaded(fill, batches(images))
         return out
 
 
-def _with_local_thresholds(feature: Feature) -> Feature:
-    if isinstance(feature, list | tuple):
-        return type(feature)(map(_with_local_thresholds, feature))
-    return re.sub(r"(?i)(CLBP_[MC])\b", r"\1_LOCAL", feature) if isinstance(feature, str) else feature
+def none_empty(counts: np.ndarray, images: Collection, feature: Feature) -> np.ndarray:
+    if not (filled := counts.max(axis=1)).all():
+        raise ValueError(f"{image_name(images, filled.argmin())} has too few valid pixels for {feature}")
+    return counts
 
 
 def _boxes_in(boxes: np.ndarray, run: slice, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -188,14 +190,25 @@ def _boxes_in(boxes: np.ndarray, run: slice, shape: tuple[int, ...]) -> tuple[np
     return rows, boxes[rows] - (run.start, 0, 0, 0, 0)
 
 
+def count_into(
+    out: np.ndarray,
+    stack: Stack,
+    histograms: list[list[Axis]],
+    cuts: list[list[np.ndarray]],
+    boxes: np.ndarray | None = None,
+) -> None:
+    """Add to ``out`` the histograms of each box or, without boxes, of each image."""
+    edges = np.cumsum([0, *map(histogram_size, cuts)])
+    for axes, own, first, last in zip(histograms, cuts, edges[:-1], edges[1:], strict=True):
+        _count(stack, axes, own, boxes, out[:, first:last])
+
+
 def _count(
     stack: Stack, axes: list[Axis], cuts: list[np.ndarray], boxes: np.ndarray | None, out: np.ndarray
 ) -> None:
-    """Add to ``out`` the histogram of each box or, without boxes, of each image."""
-
     def count(chunk: Chunk) -> tuple[slice | np.ndarray, np.ndarray]:
         rows, parts = chunk.whole() if boxes is None else chunk.share_of(boxes)
-        codes, edges = joint_codes(chunk.pixels, axes, cuts)
+        codes, edges = joint_codes([axis.layers(chunk.pixels) for axis in axes], cuts)
         return rows, pooled(count_boxes(codes, edges, parts), len(codes))
 
     for rows, counts in threaded(count, chunks(stack, axes)):

@@ -8,7 +8,7 @@ from .._core.compute import BLOCK, threaded
 from .._core.counting import count_boxes
 from .._core.images import Collection, batches, load_batch
 from .cuts import cuts_from, pool
-from .features import Axis, Chunk, binned, chunks, histogram_size, pooled
+from .features import Axis, Chunk, chunks, histogram_size, joint_codes, pooled
 
 Cuts = list[list[np.ndarray]]  # for each histogram, those of each axis
 
@@ -42,7 +42,7 @@ def _counts(images: Collection, axes: list[Axis], folds: list[list[np.ndarray]])
         layers, boxes = [axis.layers(chunk.pixels) for axis in axes], chunk.whole()[1]
 
         def under(cuts: list[np.ndarray]) -> np.ndarray:
-            codes, edges = binned(layers, cuts)
+            codes, edges = joint_codes(layers, cuts)
             return pooled(count_boxes(codes, edges, boxes), len(codes))
 
         if histogram_size(finest) > chunk.pixels.pixels[0].size:

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._core.binning import equal_frequency_cuts
 from .._core.compute import threaded
+from .._core.grey_scale import GreyScale, one_scale, scales_of
 from .._core.images import Collection, Stack, batches, image_name, load_batch
-from .._core.scale import GreyScale, one_scale, scales_of
 from .features import Axis, Bins, bin_counts, chunks
 
 FIT_PIXELS = 1 << 20  # cuts are exact up to this many training pixels, and come from a sample beyond it

@@ -14,7 +14,7 @@ from .._core.binning import combine_bins
 from .._core.compute import BLOCK, spans
 from .._core.images import Stack
 from .._core.tiles import tiles
-from ..operators import lookup
+from ..operators import lookup, own_measure
 from ..operators.base import run
 
 SINGLE_FEATURES = (
@@ -66,14 +66,8 @@ def _named_axis(name: str) -> Axis:
 
 def _function_axis(function: Callable[[np.ndarray], np.ndarray]) -> Axis:
     def of_one(stack: Stack) -> list[Layer]:
-        pixels = stack.pixels[0].copy()
-        image = pixels if stack.missing is None else np.ma.MaskedArray(pixels, stack.missing[0].copy())
-        result = np.ma.masked_invalid(np.ma.asarray(function(image), np.float64))
-        if result.shape[:2] != pixels.shape or result.ndim > 3:
-            raise ValueError(f"{function!r} must return the image's shape {pixels.shape}, not {result.shape}")
-        planes = np.moveaxis(result.reshape(1, *pixels.shape, -1), -1, 0)
-        missing = False if stack.missing is None else stack.missing
-        return [(plane.filled(0).copy(), np.ma.getmaskarray(plane) | missing) for plane in planes]
+        planes = np.moveaxis(own_measure(function, stack).reshape(*stack.pixels.shape, -1), -1, 0)
+        return [(plane.filled(0).copy(), np.ma.getmaskarray(plane)) for plane in planes]
 
     def layers(stack: Stack) -> list[Layer]:
         by_image = [of_one(stack.part(image)) for image in spans(len(stack.pixels), 1)]
@@ -151,18 +145,11 @@ def chunks(stack: Stack, axes: Sequence[Axis], together: int = BLOCK) -> list[Ch
     ]
 
 
-def joint_codes(
-    stack: Stack, axes: Sequence[Axis], cuts: Sequence[np.ndarray]
-) -> tuple[np.ndarray, np.ndarray]:
+def joint_codes(measured: list[list[Layer]], cuts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's joint bin and the edges of the histogram, as `count_boxes` takes them.
 
     There is a plane for each combination of the axes' layers. Their counts are to be pooled.
     """
-    return binned([axis.layers(stack) for axis in axes], cuts)
-
-
-def binned(measured: list[list[Layer]], cuts: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """`joint_codes`, from each axis's layers."""
     combinations = list(itertools.product(*measured))
     codes = np.zeros((len(combinations), *measured[0][0][0].shape), np.uint32)
     size = histogram_size(cuts)
@@ -178,6 +165,18 @@ def pooled(counts: np.ndarray, planes: int) -> np.ndarray:
     return (
         counts if planes == 1 else counts.reshape(len(counts), planes, counts.shape[1] // planes).sum(axis=1)
     )
+
+
+def bin_names(histograms: list[list[Axis]], cuts: list[list[np.ndarray]]) -> list[str]:
+    """Such as ``LBP=169,C=3``: each measure's code, or the number of its bin."""
+    names: list[str] = []
+    for axes, own in zip(histograms, cuts, strict=True):
+        along = [
+            [f"{axis.name}={k}" for k in (range(len(each) + 1) if axis.codes is None else axis.codes)]
+            for axis, each in zip(axes, own, strict=True)
+        ]
+        names += map(",".join, itertools.product(*along))
+    return names
 
 
 def histogram_size(cuts: Sequence[np.ndarray]) -> int:

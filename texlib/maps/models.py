@@ -14,17 +14,18 @@ from rasterio.windows import Window
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from .._core.compute import one_blas_thread, threaded
+from .._core.compute import one_blas_thread
 from .._core.files.source import Band, Source, is_several
-from .._core.images import band_order
-from .._core.tiles import Tile, tiles
-from ..classification.classifier import TextureClassifier
-from ..defects import detector as defects
-from ..embedding.bands import Picture, as_picture, bands_to_read
-from ..segmentation import pixels as pixel_classes
+from .._core.images import Stack, band_order
+from .._core.pictures import as_picture, bands_to_read
+from .._core.tiles import Tile, over_tiles, tiles
+from ..classification.classifier import TextureClassifier, pixel_model
+from ..defects import surface
+from ..defects.detector import DefectDetector, checked
+from ..segmentation import cells
 from .rasters import Grid, overview, xml_text
 
-Model: TypeAlias = TextureClassifier | defects.DefectDetector
+Model: TypeAlias = TextureClassifier | DefectDetector
 Writer: TypeAlias = Callable[[Grid, list[str], str, float], AbstractContextManager[DatasetWriter]]
 
 
@@ -33,7 +34,7 @@ class _Job(NamedTuple):
     dtype: str
     nodata: float
     tiles: list[Tile]
-    compute: Callable[[Picture, Tile], np.ndarray]
+    compute: Callable[[Stack, Tile], np.ndarray]
     classes: dict[int, str]  # the name of each value
 
 
@@ -47,7 +48,7 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
     def read(rows: slice) -> np.ndarray:
         return image.read(band, color=band is None, window=(rows, slice(None)))
 
-    # Whether it has colour, and which values are strays, is decided once, so that tiles agree.
+    # Whether it has colour, and which values are outliers, is decided once, so that tiles agree.
     whole = as_picture(overview(read, image.shape), is_several(band))
     job = (
         _class_job(model, whole, image.shape)
@@ -60,8 +61,8 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
             rows = row[0].with_halo[0]
             own, halo = row[0].inner[0], slice(0, rows.stop - rows.start)
             in_strip = [Tile((own, tile.own[1]), (halo, tile.with_halo[1]), tile.inner) for tile in row]
-            results = threaded(partial(job.compute, whole.like(read(rows))), in_strip)
-            for tile, result in zip(row, results, strict=True):
+            strip = as_picture(read(rows), is_several(band), like=whole)
+            for tile, (_, result) in zip(row, over_tiles(partial(job.compute, strip), in_strip), strict=True):
                 out.write(result, 1, window=Window.from_slices(*tile.own))
         if job.classes:
             _name_classes(out, job.classes)
@@ -69,8 +70,8 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
                 out.write_colormap(1, dict(zip(job.classes, map(tuple, colours.tolist()), strict=True)))
 
 
-def _class_job(model: TextureClassifier, whole: Picture, shape: tuple[int, int]) -> _Job:
-    classifier, classes = model.pixel_classifier(whole, "the image"), model.classes_
+def _class_job(model: TextureClassifier, whole: Stack, shape: tuple[int, int]) -> _Job:
+    classifier, classes = pixel_model(model, whole)[0], model.classes_
     is_numbered = classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < 2**31
     values = classes if is_numbered else np.arange(len(classes))
     dtype = np.min_scalar_type(int(values.max()) + 1)
@@ -79,16 +80,16 @@ def _class_job(model: TextureClassifier, whole: Picture, shape: tuple[int, int])
         "class",
         dtype.name,
         int(values[-1]),
-        tiles(shape, (pixel_classes.TILE, pixel_classes.TILE), pixel_classes.HALO),
+        tiles(shape, (cells.TILE, cells.TILE), cells.HALO),
         lambda picture, tile: values[classifier.label_tile(picture, tile)],
         dict(zip(values[:-1].tolist(), map(str, classes), strict=True)),
     )
 
 
-def _defect_job(model: defects.DefectDetector, whole: Picture, shape: tuple[int, int]) -> _Job:
-    model.check(whole._replace(pixels=np.broadcast_to(0, (*shape, *whole.pixels.shape[2:]))), "the image")
-    work = tiles(shape, (defects.TILE, defects.TILE), defects.HALO)
-    return _Job("defects", "float32", np.nan, work, model.map_tile, {})
+def _defect_job(model: DefectDetector, whole: Stack, shape: tuple[int, int]) -> _Job:
+    checked(model, whole._replace(pixels=np.broadcast_to(0, (len(whole.pixels), *shape))), "the image")
+    work = tiles(shape, (surface.TILE, surface.TILE), surface.HALO)
+    return _Job("defects", "float32", np.nan, work, model.surface_.heat_tile, {})
 
 
 def _name_classes(out: DatasetWriter, classes: dict[int, str]) -> None:

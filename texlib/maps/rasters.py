@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import rasterio
 from rasterio.crs import CRS
 from rasterio.io import DatasetWriter
 
@@ -24,7 +23,6 @@ from .._core.ranges import SAMPLE_PIXELS, sample_grid
 from .._core.types import Pair
 
 TILE = 256
-_CACHE = 128 << 20  # bytes of GDAL's block cache
 
 
 class Grid(NamedTuple):
@@ -101,10 +99,6 @@ def _stale_files(target: Path, source_path: Path, source: Source) -> list[Path]:
 def xml_text(name: str) -> str:
     """With the characters that XML cannot hold spelt out, as Python does."""
     return re.sub("[\x00-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], name)
-
-
-def block_cache() -> rasterio.Env:
-    return rasterio.Env(GDAL_CACHEMAX=_CACHE)
 
 
 def overview(read: Callable[[slice], np.ndarray], shape: Pair) -> np.ndarray:

@@ -2,36 +2,38 @@
 
 import itertools
 from collections.abc import Iterator
+from functools import partial
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from .._core.arguments import is_path
+from .._core.arguments import feature_synonyms, is_path
 from .._core.colour import also_masked
 from .._core.compute import BLOCK, spans
 from .._core.files.reading import check_size, open_image
 from .._core.files.tables import TextTable
-from .._core.images import ChannelAxis, Stack, as_stack
+from .._core.images import ChannelAxis, Collection, Stack, as_stack, has_bands
 from .._core.label_images import read_labels
 from .._core.types import Image, Window
-from ..descriptors import METHODS, Options, descriptor_for, haralick, needs_range
 from ..descriptors.base import run
+from ..descriptors.haralick import of_boxes
 from ..descriptors.levels import range_of_regions, require_overlap
-from ..histograms import TextureHistogram
-from ..histograms.features import Bins, Feature
+from ..features.lookup import Options, checked, descriptor_for, has_levels, kind_of, learnt
+from ..histograms.features import Feature
 
 _ROUNDING = 8  # boxes grow to a multiple of this, so that many regions share a shape and a call
+_SPECK = 3  # pixels: a region with no square of this side has no pattern
 _FIT_PIXELS = 1 << 24  # of boxes that are held to fit a histogram's cuts
 
 
+@feature_synonyms
 def describe_regions(
     image: Image,
     labels: Image,
     feature: Feature = "glcm",
     *,
-    bins: Bins = None,
     channel_axis: ChannelAxis = "auto",
     **options: Unpack[Options],
 ) -> pd.DataFrame:
@@ -43,9 +45,8 @@ def describe_regions(
         Colour is turned into grey, unless it is given as bands. A file of measurements gives all its bands.
     labels : array of shape (height, width), colour image or path
         Each region has its own number (0 is background) or colour. It need not be in one piece.
-    feature : a method of `describe`, or what `TextureHistogram` takes
+    feature : as in `describe`
         ``"haralick"`` has thirteen features, and ``"glcm"`` the first five. A histogram is given as shares.
-    bins : as in `TextureHistogram`
     channel_axis : as in `measure`
     **options : as in `describe`
 
@@ -66,22 +67,18 @@ def describe_regions(
     stack, band_names = _bands(image, channel_axis)
     names, places, _ = read_labels(labels, image, stack.pixels.shape[1:], "labels")
     places = places.astype(np.int32)
-    method = feature.lower() if isinstance(feature, str) and feature.lower() in METHODS else None
-    if (options and not method) or (method and bins is not None):
-        raise TypeError(f"{feature!r} has no option {'bins' if method else next(iter(options))!r}")
+    given = checked(feature, {**options})
     boxes, tables, ranges = ndimage.find_objects(places), [], []
     for band in map(stack.part, spans(len(stack.pixels), 1)):
-        own: Options = options.copy()
-        if needs_range(method, options):
-            own["range"] = range_of_regions(band, places)
-        elif (given := options.get("range")) is not None:
-            require_overlap(band._replace(missing=also_masked(band.missing, places[None] == 0)), given)
-        ranges.append(own.get("range"))
-        tables.append(
-            _descriptors(band, places, boxes, method, own)
-            if method
-            else _histograms(band, places, boxes, TextureHistogram(feature, bins))
-        )
+        fitted = learnt(feature, given, partial(_examples, band, places, boxes))
+        if "range" in given:
+            require_overlap(
+                band._replace(missing=also_masked(band.missing, places[None] == 0)), given["range"]
+            )
+        elif has_levels(feature):
+            fitted["range"] = range_of_regions(band, places)
+        ranges.append(fitted.get("range"))
+        tables.append(_rows(band, places, boxes, feature, fitted))
     index = pd.Index(names, name="label")
     table = TextTable(tables[0].set_axis(index) if band_names is None else _joined(tables, index, band_names))
     if ranges[0] is not None:
@@ -90,14 +87,14 @@ def describe_regions(
 
 
 def _bands(image: Image, channel_axis: ChannelAxis) -> tuple[Stack, list[str] | list[int] | None]:
-    has_bands = channel_axis not in ("auto", None)
+    are_bands = has_bands(channel_axis)
     if is_path(image):
-        with open_image(image, pages_as_bands=has_bands) as source:
+        with open_image(image, pages_as_bands=are_bands) as source:
             check_size(source)
-            if has_bands or not source.is_picture:
+            if are_bands or not source.is_picture:
                 return as_stack(source.read("all"), channel_axis=-1), source.band_titles()
     stack = as_stack(image, one=True, channel_axis=channel_axis)
-    return stack, list(range(len(stack.pixels))) if has_bands else None
+    return stack, list(range(len(stack.pixels))) if are_bands else None
 
 
 def _joined(tables: list[pd.DataFrame], labels: pd.Index, bands: list[str] | list[int]) -> pd.DataFrame:
@@ -105,41 +102,31 @@ def _joined(tables: list[pd.DataFrame], labels: pd.Index, bands: list[str] | lis
     return by_label.set_axis(pd.MultiIndex.from_product([labels, bands], names=["label", "band"]))
 
 
-def _descriptors(
-    band: Stack, places: np.ndarray, boxes: list[Window], method: str, options: Options
+def _rows(
+    band: Stack, places: np.ndarray, boxes: list[Window], feature: Feature, fitted: dict
 ) -> pd.DataFrame:
-    descriptor = descriptor_for(method, options)
-    if method in ("glcm", "haralick"):
-        given: dict = {name: value for name, value in options.items() if value is not None}
+    descriptor, kind = descriptor_for(feature, fitted, all_bins=False), kind_of(feature)
+    if kind in ("glcm", "haralick"):
         corners = np.array([(r.start, c.start, r.stop, c.stop) for r, c in boxes], np.int64).reshape(-1, 4)
-        rows = haralick.of_boxes(band.floats(0), places, corners, **given)
-        columns = descriptor_for("haralick", options).names
-        return pd.DataFrame(rows, columns=list(columns))[list(descriptor.names)]
+        rows = of_boxes(band.floats(0), places, corners, **fitted)
+        return pd.DataFrame(rows, columns=list(descriptor_for("haralick", fitted).names))[
+            list(descriptor.names)
+        ]
     rows = np.full((len(boxes), len(descriptor.names)), np.nan)
     # The spectrum's segments are laid out from the box, so it must not grow.
-    for which, crops in _crops(band, places, boxes, 1 if method == "psd" else _ROUNDING):
+    for which, crops in _crops(band, places, boxes, 1 if kind == "psd" else _ROUNDING):
         shape = crops.shape[1], crops.shape[2]
         if np.all(np.greater_equal(shape, descriptor.smallest)):
             rows[which] = run(descriptor, as_stack(crops, channel_axis=None), shape, shape, 0)[:, 0, 0]
     return pd.DataFrame(rows, columns=list(descriptor.names))
 
 
-def _histograms(
-    band: Stack, places: np.ndarray, boxes: list[Window], histogram: TextureHistogram
-) -> pd.DataFrame:
+def _examples(band: Stack, places: np.ndarray, boxes: list[Window]) -> Collection:
+    """Enough regions to fit cuts or a projection on. Specks are used only if there is nothing else."""
     every = 1 + sum(places[box].size for box in boxes) // _FIT_PIXELS
-    examples = [crop for _, crops in _crops(band, places, boxes, _ROUNDING, every) for crop in crops]
-    columns = histogram.fit(examples or [np.zeros((_ROUNDING, _ROUNDING))]).get_feature_names_out()
-    rows = np.zeros((len(boxes), len(columns)))
-    for which, crops in _crops(band, places, boxes, _ROUNDING):
-        rows[which] = histogram.transform_boxes(
-            list(crops), [(k, 0, 0, *crops.shape[1:]) for k in range(len(crops))]
-        )
-    sizes = [np.prod([len(axis) + 1 for axis in cuts]) for cuts in histogram.cuts_]
-    with np.errstate(invalid="ignore"):  # too small a region has no counts
-        for part in np.split(rows, np.cumsum(sizes)[:-1], axis=1):
-            part /= part.sum(axis=1, keepdims=True)
-    return pd.DataFrame(rows, columns=columns)
+    found = [crop for _, crops in _crops(band, places, boxes, _ROUNDING, every) for crop in crops]
+    is_usable = [ndimage.minimum_filter(~crop.mask, _SPECK, mode="constant").any() for crop in found]
+    return list(itertools.compress(found, is_usable)) or found or [np.zeros((_ROUNDING, _ROUNDING))]
 
 
 def _crops(

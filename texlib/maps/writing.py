@@ -4,13 +4,13 @@ import json
 import math
 from functools import partial
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 from rasterio.windows import Window
 from tqdm.auto import tqdm
 
-from .._core.arguments import choice, pair
+from .._core.arguments import feature_synonyms, pair
 from .._core.compute import spans
 from .._core.files.reading import MAX_PIXELS, open_image
 from .._core.files.source import Band, Page, RefusedImage, Source, is_several
@@ -18,20 +18,23 @@ from .._core.files.writing import check_target
 from .._core.images import as_stack
 from .._core.tiles import grid_shape
 from .._core.types import Pair, Size, StrPath
-from ..descriptors import METHODS, Options, describe, describe_part, feature_names, option_names
 from ..descriptors.base import covered
 from ..descriptors.levels import grey_range, require_overlap
+from ..features.lookup import Options, checked, has_levels, kind_of, learnt
+from ..features.windows import checked_names, describe_part, examples
+from ..histograms.features import Feature
 from .models import Model, Writer, map_with_model
-from .rasters import TILE, Grid, block_cache, new_map, overview
+from .rasters import TILE, Grid, new_map, overview
 
 _WINDOW = 15
 _COLUMNS = 8 * TILE  # of the map, described at a time
 
 
+@feature_synonyms
 def map_texture(
     source: StrPath,
     target: StrPath,
-    method: str | Model = "glcm",
+    feature: Feature | Model = "glcm",
     window: Size | None = None,
     step: Size = 1,
     *,
@@ -57,7 +60,7 @@ def map_texture(
     ----------
     source, target : path
         The target appears only when it is complete.
-    method : a method of `describe`, or a fitted model
+    feature : as in `describe`, or a fitted model
     window, step, min_valid, **options : as in `describe`
         The window is 15 pixels by default. A model takes none of these.
     page, band : as in `read_image`
@@ -73,27 +76,24 @@ def map_texture(
     (512, 512, 5)
     """
     path, target = Path(source).expanduser().absolute(), check_target(target, overwrite)
-    is_model = isinstance(method, Model)
+    is_model = isinstance(feature, Model)
     given = {"window": window, "step": None if step == 1 else step, "min_valid": min_valid, **options}
     if is_model and (unused := [name for name, value in given.items() if value is not None]):
         raise TypeError(f"a model maps every pixel in its own way, so {unused[0]} has no effect")
-    takes_bands = getattr(method, "channel_axis", None) not in ("auto", None)
-    with (
-        open_image(path, page, band is None and not is_model, is_model and takes_bands) as image,
-        block_cache(),
-    ):
+    takes_bands = getattr(feature, "channel_axis", None) not in ("auto", None)
+    with open_image(path, page, band is None and not is_model, is_model and takes_bands) as image:
         if image.block is None and math.prod(image.shape) > MAX_PIXELS:
             raise RefusedImage(
                 f"only TIFF and JPEG 2000 can be read in parts, and it has over {MAX_PIXELS:,} pixels"
             )
         writer = partial(new_map, target, path, image)
-        if isinstance(method, Model):
-            map_with_model(image, band, writer, method, progress)
+        if isinstance(feature, Model):
+            map_with_model(image, band, writer, feature, progress)
         else:
             sizes = pair("window", _WINDOW if window is None else window), pair("step", step)
             min_valid = 0.5 if min_valid is None else min_valid
             _describe(
-                image, band, writer, choice("method", method, METHODS), *sizes, min_valid, options, progress
+                image, band, writer, feature, *sizes, min_valid, checked(feature, {**options}), progress
             )
     return target
 
@@ -102,15 +102,17 @@ def _describe(
     image: Source,
     band: Band,
     writer: Writer,
-    method: str,
+    feature: Feature,
     window: Pair,
     step: Pair,
     min_valid: float,
-    options: Options,
+    options: dict[str, Any],
     progress: bool,
 ) -> None:
-    describe(np.zeros(window), method, window, min_valid=min_valid, **options)  # refuse bad options now
-    windows, names = grid_shape(image.shape, window, step), feature_names(method, **options)
+    names, windows = (
+        list(checked_names(feature, options, window, min_valid)),
+        grid_shape(image.shape, window, step),
+    )
     # A frame of NaN puts each window's result over the window's centre.
     lead = [max(w - s, 0) // (2 * s) for w, s in zip(window, step, strict=True)]
     height, width = (max(image.shape[k] // step[k], lead[k] + windows[k]) for k in range(2))
@@ -118,39 +120,31 @@ def _describe(
     if is_several(band):
         names = [f"{title}_{name}" for title in image.band_titles(band) for name in names]
 
-    def read(rows: slice) -> np.ndarray:
-        pixels = image.read(band, window=(rows, slice(None)))
-        return pixels if is_several(band) else pixels[..., None]
-
     def inside(part: slice, axis: int) -> slice:
         """The windows whose results lie in these rows or columns of the map."""
         return slice(max(part.start - lead[axis], 0), min(part.stop - lead[axis], windows[axis]))
 
     with writer(Grid((height, width), (top, left), step), names, "float32", np.nan) as out:
-        each_band = [options] * (1 if band is None else len(image.band_numbers(band)))
-        if "range" in option_names(method):
-            samples = np.moveaxis(overview(read, image.shape), -1, 0)
-            if (given := options.get("range")) is None:
-                each_band = [options | {"range": grey_range(sample)} for sample in samples]
-            else:
-                for sample in samples:
-                    require_overlap(as_stack(sample), given)
-        out.update_tags(
-            method=method,
-            window=window,
-            step=step,
-            **{key: _recorded([each.get(key) for each in each_band]) for key in each_band[0]},
-        )
+        each_band = _fitted_by_band(image, band, feature, window, options)
+        settings = {
+            key: _recorded([each[key] for each in each_band]) for key in each_band[0] if key != "projection"
+        }
+        name = getattr(feature, "__name__", feature) if kind_of(feature) == "histogram" else kind_of(feature)
+        out.update_tags(method=name, window=window, step=step, **settings)
         # With a long step, fewer rows of the map are made at a time, so that little of the source is held.
         for rows in tqdm(spans(height, max(TILE // step[0], 1)), "Mapping", delay=0.5, disable=not progress):
             if (down := inside(rows, 0)).start >= down.stop:
                 continue
-            bands = np.moveaxis(read(covered(down, window[0], step[0])), -1, 0)
+            bands = np.moveaxis(
+                np.ma.atleast_3d(image.read(band, window=(covered(down, window[0], step[0]), slice(None)))),
+                -1,
+                0,
+            )
             for across in (inside(columns, 1) for columns in spans(width, _COLUMNS)):
                 if across.start < across.stop:
                     part = covered(across, window[1], step[1])
                     results = [
-                        describe_part(pixels[:, part], method, window, step, min_valid, **own)
+                        describe_part(pixels[:, part], feature, window, step, min_valid, own)
                         for pixels, own in zip(bands, each_band, strict=True)
                     ]
                     place = [
@@ -161,6 +155,27 @@ def _describe(
                         np.concatenate([r.transpose(2, 0, 1) for r in results], dtype=np.float32),
                         window=Window.from_slices(*place),
                     )
+
+
+def _fitted_by_band(
+    image: Source, band: Band, feature: Feature, window: Pair, options: dict[str, Any]
+) -> list[dict]:
+    """Each band has its own grey range, cuts or projection."""
+    bands = [None] if band is None else image.band_numbers(band)
+    fitted = [
+        learnt(feature, options, partial(examples, partial(image.read, k, False), image.shape, window))
+        for k in bands
+    ]
+    if has_levels(feature):
+        samples = np.ma.atleast_3d(
+            overview(lambda rows: image.read(band, window=(rows, slice(None))), image.shape)
+        )
+        for own, sample in zip(fitted, np.moveaxis(samples, -1, 0), strict=True):
+            if "range" in own:
+                require_overlap(as_stack(sample), own["range"])
+            else:
+                own["range"] = grey_range(sample)
+    return fitted
 
 
 def _recorded(values: list[object]) -> str:

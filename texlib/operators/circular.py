@@ -25,12 +25,7 @@ _TIE = 1e-12  # a sum this much smaller than its terms is zero but for rounding
 _SAME = 1e-15  # rounding may put the mean of a flat image this far above its one value
 _NEAR_TIE = 1e-6  # the same in float32, with a margin: its four roundings come to 2.4e-7 at most
 _CERTAINTY = np.float32(_NEAR_TIE**-2)
-_VARIANCE, _MAGNITUDES, _MEAN_MAGNITUDE, _LOCAL_CENTRE = range(4)  # the first two go round the circle twice
-_SUMMARIES = {
-    "VAR": _VARIANCE, "MAGNITUDE": _MEAN_MAGNITUDE,
-    "CLBP_M": _MAGNITUDES, "CLBP_M_LOCAL": _MAGNITUDES, "CLBP_C_LOCAL": _LOCAL_CENTRE,
-}  # fmt: skip
-PARTS = ("LBP", "CLBP_S", "CLBP_C", *_SUMMARIES)
+PARTS = ("LBP", "CLBP_S", "CLBP_C", "VAR", "MAGNITUDE", "CLBP_M", "CLBP_M_LOCAL", "CLBP_C_LOCAL")
 
 
 def circular_lbp(
@@ -253,7 +248,8 @@ def _values(name: str, pixels: np.ndarray, circle: Circle, thresholds: np.ndarra
         return pixels[circle[2] :][:count] >= thresholds - _SAME * np.abs(thresholds)
     if name not in ("LBP", "CLBP_S"):
         values, scratch = np.zeros(count), np.empty((2 + len(circle[0]), _RUN))
-        _summarise(pixels.astype(np.float64), circle, _SUMMARIES[name], thresholds, scratch, values)
+        wanted = name == "VAR", name == "MAGNITUDE", name.startswith("CLBP_M"), name == "CLBP_C_LOCAL"
+        _summarise(pixels.astype(np.float64), circle, *wanted, thresholds, scratch, values)
         return values
     codes = np.zeros(count, np.uint32)
     if pixels.dtype.kind == "f":
@@ -349,7 +345,10 @@ def _rough_signs(
 def _summarise(
     pixels: np.ndarray,
     circle: Circle,
-    summary: int,
+    is_variance: bool,
+    is_magnitude: bool,
+    is_magnitude_code: bool,
+    is_centre_code: bool,
     thresholds: np.ndarray,
     scratch: np.ndarray,
     out: np.ndarray,
@@ -375,17 +374,17 @@ def _summarise(
         for i in range(result.size):
             mean[i] /= points
             magnitude[i] /= points
-            if summary == _MEAN_MAGNITUDE:
+            if is_magnitude:
                 result[i] = magnitude[i]
-            elif summary == _LOCAL_CENTRE:
+            elif is_centre_code:
                 result[i] = mean[i] <= _TIE * magnitude[i]
         limits = thresholds[start:] if thresholds.size else magnitude
-        for point in range(points if summary <= _MAGNITUDES else 0):
+        for point in range(points if is_variance or is_magnitude_code else 0):
             for i in range(result.size):
                 d = scratch[point, i]
                 square = (d - mean[i]) * (d - mean[i]) * (1 / points)
                 bit = np.float64(1 << point) if abs(d) >= limits[i] * (1 - _TIE) else 0.0
-                result[i] += square if summary == _VARIANCE else bit
+                result[i] += square if is_variance else bit
 
 
 # The mappings use arithmetic, since a table for 32 points would fill memory.

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from .._core.arguments import choice
-from .._core.compute import BLOCK, allocating_kernel, inline, kernel, spans, summing_kernel, threaded
+from .._core.compute import BLOCK, inline, kernel, spans, summing_kernel, threaded
 from .._core.images import ChannelAxis, Stack, as_stack
 from .._core.types import Image
 
@@ -111,7 +111,7 @@ def _reaches(sample: np.ndarray, pixels: int) -> tuple[float, np.ndarray, np.nda
     return usual, down, up
 
 
-@allocating_kernel
+@kernel
 def _spread(images: np.ndarray, samples: np.ndarray, start: int, dither: bool) -> None:
     """Subtract an origin, so that a large offset costs no precision, and spread each level over its gaps."""
     slots = np.empty(images.shape[1], np.uint32)

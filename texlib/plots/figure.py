@@ -3,7 +3,6 @@
 import io
 import os
 import textwrap
-from contextlib import _GeneratorContextManager
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,7 +36,7 @@ _STYLE: Any = {
 }
 
 
-def styled() -> "_GeneratorContextManager[None]":
+def styled() -> Any:
     """Apply the style inside a function, without touching the user's settings."""
     return mpl.rc_context(_STYLE)
 

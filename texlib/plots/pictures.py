@@ -13,8 +13,8 @@ from skimage.segmentation import find_boundaries
 
 from .._core.arguments import is_path
 from .._core.images import as_array, as_stack, is_colour, is_lazy
+from .._core.pictures import load
 from .._core.types import Box, Image
-from ..embedding.bands import load
 from .figure import COLOURS, Plot, styled, wrapped
 
 _TINTS = np.array([colour for colour in COLOURS if np.ptp(colour) > 0.1])  # grey is kept for "no label"
@@ -141,7 +141,8 @@ def preview(image: Image, longest: int = 768) -> np.ndarray:
     """
     if is_path(image):
         picture = load(image)
-        image = picture.pixels[..., 0] if picture.kind == "bands" else picture.pixels
+        planes = np.moveaxis(picture.masked(), 0, -1)
+        image = planes if picture.kind == "colour" else planes[..., 0]
     array = image if is_lazy(image) else np.asanyarray(image)
     every = -(-max(array.shape) // longest)
     return as_array(array[::every, ::every])

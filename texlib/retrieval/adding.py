@@ -4,18 +4,19 @@ import os
 import time
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from .._core.arguments import full_path, is_path
 from .._core.compute import spans, threaded
 from .._core.files.folders import find_images
 from .._core.files.reading import read_file
+from .._core.grey_scale import GreyScale
 from .._core.jobs import for_each
-from .._core.scale import GreyScale
 from .._core.types import StrPath
-from .fitting import check_version_1, update_vectors
+from .fitting import areas_of, update_vectors
 from .following import absolute, drives_of, gone, inside
-from .method import Method
+from .method import LearningMethod, Method
 from .pictures import check_scale, crop, scale_of, stored_scale
 from .store import Entry, Record, Stamp, Store
 
@@ -115,7 +116,9 @@ def _damaged(store: Store, method: Method, entries: Mapping[str, Entry]) -> set[
         return [number for number, data in pairs if data is None]
 
     damaged = set[int]().union(*threaded(unreadable, spans(len(ids), 256)))
-    damaged |= {entry.id for entry in check_version_1(store, method, list(entries.values()))}
+    if (transform := store.transform()) or not isinstance(method, LearningMethod):
+        unsound = store.seal(partial(areas_of, store, method, transform), list(entries.values()))
+        damaged |= {entry.id for entry in unsound}
     return {path for path, entry in entries.items() if entry.id in damaged}
 
 

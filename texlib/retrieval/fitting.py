@@ -8,7 +8,7 @@ import numpy as np
 from imagecodecs import ZstdError
 
 from .._core.compute import THREADS, one_blas_thread, spans, threaded
-from ..embedding.whitening import FIT_SAMPLES
+from ..embedding.projection import FIT_SAMPLES
 from .method import LearningMethod, Method
 from .store import Entry, Store
 
@@ -39,7 +39,7 @@ def with_data(
     def run(part: slice) -> dict[Entry, np.ndarray]:
         results, blobs = {}, store.blobs("images", (entry.id for entry in entries[part]))
         for entry, data in zip(entries[part], blobs, strict=True):
-            with suppress(ValueError, ZstdError):  # damage to a record of version 1, which has no checksum
+            with suppress(ValueError, ZstdError):  # damage to a record that has no checksum
                 if data is not None:
                     results[entry] = function(entry, data)
         return results
@@ -49,7 +49,7 @@ def with_data(
     }
 
 
-def _areas(
+def areas_of(
     store: Store, method: Method, transform: bytes | None, entries: list[Entry]
 ) -> Iterator[dict[Entry, np.ndarray]]:
     """The images' areas, in batches of bounded memory."""
@@ -74,38 +74,8 @@ def update_vectors(store: Store, method: Method) -> list[str]:
         store.put_transform(fitted, max(entry.id for entry in entries), len(entries))
     if transform := store.transform():
         projected = store.ids("areas")
-        for areas in _areas(store, method, transform, [e for e in entries if e.id not in projected]):
+        for areas in areas_of(store, method, transform, [e for e in entries if e.id not in projected]):
             store.put_areas(transform, {entry: rows.tobytes() for entry, rows in areas.items()})
             projected |= {entry.id for entry in areas}
         return [path for path, entry in stored.items() if entry.id not in projected]
     return list(stored)
-
-
-def check_version_1(store: Store, method: Method, entries: list[Entry]) -> list[Entry]:
-    """Give checksums to the records that lack them, and return those that are damaged.
-
-    A record is taken as sound if its data gives areas, and the same ones as it did before.
-    """
-    sealed, transform = store.ids("checksums"), store.transform()
-    unsealed = [entry for entry in entries if entry.id not in sealed]
-    if isinstance(method, LearningMethod) and not transform:
-        return []  # they are checked once there is one
-    for areas in _areas(store, method, transform, unsealed):
-        stored = store.blobs("areas", (entry.id for entry in areas))
-        sound = [
-            e.id
-            for (e, rows), data in zip(areas.items(), stored, strict=True)
-            if not data or _agree(rows, data)
-        ]
-        store.seal(sound)
-        sealed.update(sound)
-    return [entry for entry in unsealed if entry.id not in sealed]
-
-
-def _agree(areas: np.ndarray, data: bytes) -> bool:
-    """Up to rounding, which differs between processors."""
-    if len(data) != areas.nbytes:
-        return False
-    stored = np.frombuffer(data, areas.dtype)
-    gaps = np.abs(stored["vector"].astype(np.int16) - areas["vector"])
-    return np.array_equal(stored["box"], areas["box"]) and gaps.max() <= 1 and gaps.sum(axis=1).max() <= 4

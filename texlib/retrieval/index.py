@@ -8,7 +8,7 @@ from typing import Self, cast
 
 import numpy as np
 
-from .._core.arguments import choice, is_path
+from .._core.arguments import choice, feature_synonyms, is_path
 from .._core.images import as_image
 from .._core.types import Box, Image, StrPath
 from .adding import Added, Paths, add
@@ -33,9 +33,9 @@ class TextureIndex:
     ----------
     path : str or path
         Opened if it exists, and otherwise created. Paths are stored relative to it.
-    method : {"embedding", "gmrf"}, optional
+    feature : {"embedding", "gmrf"}, optional
         The default uses `TextureEmbedding` on overlapping windows of every size. ``gmrf`` is the retrieval
-        paper's method, and takes one grey scale. An existing index keeps its own method.
+        paper's method, and takes one grey scale. An existing index keeps its own.
     **options
         Fixed when the index is created. ``embedding`` takes ``color`` and ``rotation_invariant`` (see
         `TextureEmbedding`), and ``cell`` (32): the smallest window is two cells wide, and doubling it makes
@@ -56,8 +56,9 @@ class TextureIndex:
     ('grass.png', 2)
     """
 
-    def __init__(self, path: StrPath, method: str | None = None, **options: str | float) -> None:
-        method = None if method is None else choice("method", method, METHODS)
+    @feature_synonyms
+    def __init__(self, path: StrPath, feature: str | None = None, **options: str | float) -> None:
+        method = None if feature is None else choice("feature", feature, METHODS)
         options = {key: _plain(value) for key, value in options.items()}
         self.path = Path(path).expanduser().resolve()
         asked = options if method is None else {"method": method, **options}

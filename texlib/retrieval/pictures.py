@@ -3,8 +3,8 @@
 import numpy as np
 
 from .._core.arguments import whole_number
+from .._core.grey_scale import GreyScale, require_scale, scales_of
 from .._core.images import as_stack
-from .._core.scale import GreyScale, require_scale, scales_of
 from .._core.types import Box
 from .method import Method
 from .store import Store

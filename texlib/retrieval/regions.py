@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from .._core.compute import summing_kernel
 from .._core.types import Box
-from ..descriptors import describe
+from ..features.windows import describe
 from ..segmentation.growing import grow
 from .feedback import Query, Search, Step
 from .table import Table

@@ -5,12 +5,10 @@ from PIL import Image
 
 from .._core.compute import threaded
 from .._core.images import as_stack
-from ..embedding.counts import edges, quadrant_counts
-from ..embedding.patterns import GREY_PLANES
+from ..embedding.counts import histograms, quadrant_counts
 from .pictures import SMALLEST
 
 _SHRINKINGS = (1, 0.5**0.5, 0.5)
-_PLANES_A_RADIUS = 3
 _THREADED = 128**2  # pixels from which a second core helps
 # Chosen on the development halves of the scenes, Brodatz and KTH-TIPS.
 _UNRELATED = 12  # the image one part in this many down the ranking shows how near a size comes by chance
@@ -37,13 +35,9 @@ def counts_at_sizes(image: np.ndarray, color: bool) -> tuple[np.ndarray, np.ndar
 
     results = threaded(count, factors) if image.size >= _THREADED else map(count, factors)
     sizes = {factor: each for factor, each in zip(factors, results, strict=True) if each is not None}
-    ends = edges(color)
-    finest, kept, grey = ends[[_PLANES_A_RADIUS, GREY_PLANES - _PLANES_A_RADIUS, GREY_PLANES]]
-    sizes |= {
-        2 * factor: np.concatenate([counts[:finest], counts[:kept], counts[grey:]])
-        for factor, counts in sizes.items()
-        if factor > 0.5
-    }
+    where = histograms(color)
+    doubled = np.r_[*(where[family, radius - radius // 2] for family, radius in where)]
+    sizes |= {2 * factor: counts[doubled] for factor, counts in sizes.items() if factor > 0.5}
     return np.array(list(sizes.values())), np.outer(list(sizes), image.shape[:2])
 
 

@@ -5,7 +5,7 @@ The constants were chosen on the development halves of Brodatz and KTH-TIPS.
 
 import numpy as np
 
-from ..embedding.whitening import unit
+from ..learning.whitening import unit
 
 CANDIDATES = 500  # the nearest images, among which marks spread
 _RIDGE = 0.3  # keeps a few marks from being fitted exactly

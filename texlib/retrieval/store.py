@@ -9,12 +9,13 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
+from .._legacy import indexes
 from .following import after_move
 
 APPLICATION_ID = int.from_bytes(b"TXIX")
 FORMAT_VERSION = 2
 _WAIT = 60  # seconds for another process's commit
-_VERSION_1 = (
+_SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
     # Ids are never reused, so a reader can tell a re-read image from the one that it holds.
     "CREATE TABLE images (id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE NOT NULL,"
@@ -23,11 +24,9 @@ _VERSION_1 = (
     # Made from images.data with the current transform, and kept only to make opening quick.
     "CREATE TABLE areas (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE, data BLOB NOT NULL)",
     f"PRAGMA application_id = {APPLICATION_ID}",
-)
-_VERSION_2 = (
     "CREATE TABLE checksums (id INTEGER PRIMARY KEY REFERENCES images ON DELETE CASCADE,"
     " images INTEGER NOT NULL, areas INTEGER)",
-    "PRAGMA user_version = 2",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _SETTINGS = {  # the type of each in SQLite
     **dict.fromkeys(["method", "grey_scale", "drives", "elsewhere"], "text"),
@@ -67,7 +66,7 @@ class Store:
             if path.stat().st_size == 0:
                 db.execute("BEGIN IMMEDIATE")
                 if not db.execute("PRAGMA schema_version").fetchone()[0]:  # another process may have won
-                    for statement in _VERSION_1 + _VERSION_2:
+                    for statement in _SCHEMA:
                         db.execute(statement)
                     _put(db, method=json.dumps(settings), revision=0)
                     _put(db, method_checksum=_settings_checksum(settings))
@@ -100,8 +99,7 @@ class Store:
         with self._connect() as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("BEGIN IMMEDIATE")
-            for statement in _VERSION_2 if _version(db) < 2 else ():
-                db.execute(statement)
+            indexes.migrate(db)
             if (located := self._located(db)) is not None:
                 self._set_paths(db, {number: paths[0] for number, paths in located.items()})
                 others = [
@@ -180,14 +178,14 @@ class Store:
 
     def ids(self, table: str) -> set[int]:
         with self._connect() as db:
-            if table == "checksums" and _version(db) < 2:
-                return set()
+            indexes.as_current(db)
             return {number for (number,) in db.execute(f"SELECT id FROM {table}")}
 
     def blobs(self, table: str, ids: Iterable[int]) -> Iterator[bytes | None]:
         """The ``data`` of each id, or None if it is absent or damaged. No lock is held between them."""
         with self._connect() as db:
-            expected = f"(SELECT {table} FROM checksums WHERE id = :id)" if _version(db) > 1 else "NULL"
+            indexes.as_current(db)
+            expected = f"(SELECT {table} FROM checksums WHERE id = :id)"
             source = "areas AS own JOIN images USING (id)" if table == "areas" else "images AS own"
             select = f"SELECT CAST(own.data AS BLOB), height, width, {expected} FROM {source} WHERE id = :id"
             for number in ids:
@@ -213,16 +211,9 @@ class Store:
                 number = db.execute("REPLACE INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid
                 db.execute("INSERT INTO checksums VALUES (?, ?, NULL)", [number, _checksum(data, shape)])
 
-    def seal(self, ids: Iterable[int]) -> None:
-        """Give checksums to records of version 1, as they stand."""
-        select = (
-            "SELECT i.data, a.data, height, width FROM images i LEFT JOIN areas a USING (id) WHERE id = ?"
-        )
-        with self._change() as db:
-            for number in ids:
-                for data, areas, *shape in db.execute(select, [number]).fetchall():
-                    row = number, _checksum(data, shape), areas and _checksum(areas, shape)
-                    db.execute("INSERT OR IGNORE INTO checksums VALUES (?, ?, ?)", row)
+    def seal(self, areas_of: indexes.AreasOf, entries: list[Entry]) -> list[Entry]:
+        """Give checksums to the sound records that lack them, and return the others."""
+        return indexes.seal(self, self._change, _checksum, areas_of, entries)
 
     def transform(self) -> bytes | None:
         """None if there is none yet, or it is damaged."""

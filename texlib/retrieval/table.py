@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from .._core.compute import kernel, spans, threaded
+from .._core.compute import spans, threaded
 from .._core.types import Box
+from ..learning.neighbours import nearest_of_each
 from .feedback import Query
 from .fitting import fit, with_data
 from .method import LearningMethod, Method
@@ -69,7 +70,7 @@ class Table:
                 squares += _SMALL * (
                     2 * self.boxes[own, 2:].prod(axis=1) < query.shapes.prod(axis=1)[:, None]
                 )
-            return _smallest(squares, starts)
+            return nearest_of_each(squares, starts)
 
         parts = spans(len(self.ids), len(self.ids) * _ROWS_A_TASK // self.starts[-1])
         squares, rows = zip(*threaded(search, parts), strict=True)
@@ -78,19 +79,3 @@ class Table:
     def outline(self, image: int, row: int, vector: np.ndarray, shape: np.ndarray) -> Box:
         own = slice(*self.starts[image : image + 2])
         return self.method.outline(self.boxes[own], self.rows[own], row - own.start, vector, shape)
-
-
-@kernel
-def _smallest(squares: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each query, the least square in each image's rows, and which row that is."""
-    least = np.empty((len(squares), len(starts) - 1))
-    rows = np.empty(least.shape, np.int64)
-    for j in range(len(squares)):
-        for k in range(len(starts) - 1):
-            own = squares[j, starts[k] - starts[0] : starts[k + 1] - starts[0]]
-            best, square = 0, own[0]
-            for i in range(len(own)):
-                if own[i] < square:
-                    best, square = i, own[i]
-            least[j, k], rows[j, k] = square, starts[k] + best
-    return least, rows

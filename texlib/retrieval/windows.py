@@ -8,11 +8,12 @@ import imagecodecs
 import numpy as np
 
 from .._core.arguments import whole_number
-from .._core.compute import allocating_kernel, inline, spans
+from .._core.compute import inline, kernel, spans
+from .._core.pictures import as_picture
 from .._core.types import Pair
-from ..embedding import patterns, whitening
-from ..embedding.counts import cell_counts, edges, roots
-from ..embedding.whitening import DIMENSIONS, Projection, unit
+from ..embedding.counts import cell_counts, edges, histograms, roots
+from ..embedding.projection import DIMENSIONS, fit_projection
+from ..learning.whitening import Projection, unit
 from .feedback import Query, Search, Step
 from .outlines import outline
 from .sizes import counts_at_sizes
@@ -44,23 +45,24 @@ class WindowMethod:
         """Of the stored roots: a cell is under twice its nominal side, so they fit in a byte."""
         return min(2, 127 / self.cell)
 
-    def _cells(self, length: int) -> np.ndarray:
-        """The cell of each pixel along one side."""
-        return np.arange(length) * max(length // self.cell, 2) // length
+    def _lines(self, length: int) -> np.ndarray:
+        """Where each cell along one side starts, and where the last ends."""
+        count = max(length // self.cell, 2)
+        return -(-np.arange(count + 1) * length // count)
 
     def _roots(self, counts: np.ndarray) -> np.ndarray:
         return roots(counts, self.color, self.rotation_invariant)
 
     def extract(self, image: np.ndarray) -> bytes:
-        rows, columns = map(self._cells, image.shape[:2])
-        counts = cell_counts(image, rows, columns, self.color)
+        rows, columns = map(self._lines, image.shape[:2])
+        counts = cell_counts(as_picture(image), rows, columns, self.color)
         # A count's noise grows as its root, so a byte holds the root well enough.
         steps = np.rint(np.sqrt(counts, dtype=np.float32) * self._scale).astype(np.uint8)
         return bytes(imagecodecs.zstd_encode(steps, 1))
 
     def _windows(self, data: bytes, shape: Pair) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
         """Batches of boxes with their four quadrants' counts: the whole image, then 2×2 cells, 4×4, ..."""
-        down, across = (np.flatnonzero(np.diff(self._cells(n), prepend=-1, append=-1)) for n in shape)
+        down, across = map(self._lines, shape)
         steps = np.frombuffer(imagecodecs.zstd_decode(data), np.uint8).reshape(
             len(down) - 1, len(across) - 1, edges(self.color)[-1]
         )
@@ -81,7 +83,7 @@ class WindowMethod:
 
     def _is_filled(self, boxes: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """Whether at least half of each box is valid."""
-        valid = counts[..., : patterns.BINS["signs"]].sum(axis=-1) / self._scale**2
+        valid = counts[..., histograms()["signs", 1]].sum(axis=-1) / self._scale**2
         return valid >= 0.5 * boxes[..., 2] * boxes[..., 3]
 
     def sample(self, data: bytes, shape: Pair, count: int, seed: int) -> np.ndarray:
@@ -98,7 +100,7 @@ class WindowMethod:
         return np.array(chosen)
 
     def fit(self, samples: np.ndarray) -> bytes:
-        projection = whitening.fit(self._roots(samples.sum(axis=1)), self._roots(samples))
+        projection = fit_projection(self._roots(samples.sum(axis=1)), self._roots(samples))
         return np.vstack([projection.mean, projection.axes.T]).astype("<f4").tobytes()
 
     def areas(self, data: bytes, shape: Pair, transform: bytes | None) -> np.ndarray:
@@ -107,13 +109,16 @@ class WindowMethod:
             counts = a + b + c + d
             kept = self._is_filled(boxes, counts) | (not parts)  # the whole image always counts
             part = np.empty(kept.sum(), self.area)
-            part["box"], part["vector"] = boxes[kept], np.rint(_UNIT * projection(self._roots(counts[kept])))
+            part["box"], part["vector"] = (
+                boxes[kept],
+                np.rint(_UNIT * unit(projection(self._roots(counts[kept])))),
+            )
             parts.append(part)
         return np.concatenate(parts)
 
     def query(self, image: np.ndarray, transform: bytes | None) -> Query:
         counts, shapes = counts_at_sizes(image, self.color)
-        return Query(_projection(transform)(self._roots(counts)), shapes)
+        return Query(unit(_projection(transform)(self._roots(counts))), shapes)
 
     def squared_distances(self, rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
         _squared_distances(rows, np.rint(_UNIT * _FINER * queries).astype(np.int16), out)
@@ -145,7 +150,7 @@ def _projection(transform: bytes | None) -> Projection:
     return Projection(rows[0], rows[1:].T)
 
 
-@allocating_kernel
+@kernel
 def _squared_distances(rows: np.ndarray, queries: np.ndarray, out: np.ndarray) -> None:
     """|row|² - 2 row · query + |query|², on the scale of unit vectors. Sums of 32 bits vectorise best."""
     lengths = np.empty(len(queries))

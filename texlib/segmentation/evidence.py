@@ -10,22 +10,29 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from .._core.neighbours import squared_distances
 from .._core.smoothing import smoothed
-from ..embedding.counts import edges as pattern_edges
-from ..embedding.measurements import Layout
-from ..embedding.whitening import scatter
-from .pixels import slow_projection, window_vectors
+from ..embedding.features import Features
+from ..learning.discriminant import Discriminant, fit_discriminant, one_hot
+from ..learning.neighbours import squared_distances
+from ..learning.whitening import scatter
+from .cells import window_vectors
+from .slow_features import slow_projection
 
 _WHOLE, _FINE = slice(20), slice(20, 30)  # slow features of all the counts, and of radius 1 alone
 _DRIFT = (1, 2)  # smoothing that leaves a region's slow variation, and not its grain
 _LEAST_VARIANCE = 0.02  # within regions, where the noise of a window is 1
-# A cell counts as at most this far from its mean, in slow features and in hues.
+# A cell counts as at most this far from its mean, in slow features and in chroma.
 # Otherwise a wrong merge would inflate the variance that should expose it.
-_STRAYS = (3.0, 12.0)
+_WINSORISING = (3.0, 12.0)
 _DOUBT = 8  # log-odds between two regions' means, when a cell is judged to look like one or the other
-# Histograms that are compared directly, by their places in `Layout.edges`.
-_HISTOGRAMS = {"finest": (0, 1), "levels": (1, 2), "signs": (3, 4), "coarse": (6, 10), "shades": (10, -1)}
+# Runs of histograms that are compared directly: the first of each, and the one after its last.
+_HISTOGRAMS = {
+    "finest": (("signs", 1), ("levels", 1)),
+    "levels": (("levels", 1), ("shapes", 1)),
+    "signs": (("signs", 2), ("levels", 2)),
+    "coarse": (("signs", 4), ("brightness-contrast", 0)),
+    "brightness-contrast": (("brightness-contrast", 0), None),
+}
 
 # The weight of each of the `measures`, for regions that touch and for those that do not.
 # The measures overlap, so some weights only correct others, and a sign means little by itself.
@@ -36,14 +43,14 @@ WEIGHTS = {
     "fine confusion": (-6.2, -3.4),
     "drift": (-3.5, -1.9),
     "levels gap": (-2.5, 0.2),
-    "shades gap": (1.6, 1.3),
+    "brightness-contrast gap": (1.6, 1.3),
     "uneven levels": (6.1, 0.6),
     "uneven signs": (-6.4, -0.5),
     "uneven coarse": (6.9, 2.1),
-    "uneven shades": (-1.5, 2.3),
+    "uneven brightness-contrast": (-1.5, 2.3),
     "plain patterns": (5.0, 1.5),
-    "hue": (6.0, 6.0),
-    "tone": (3.9, 0.2),
+    "chroma": (6.0, 6.0),
+    "brightness": (3.9, 0.2),
     "border": (-5.2, 0.0),
     "area": (7.5, 3.9),
     "cells": (-1.4, 1.1),
@@ -54,8 +61,8 @@ WEIGHTS = {
 _MOST_CELLS = 64**2  # areas in a larger grid are scaled to this one, so that size alone makes no regions
 _PLAIN = 16.0  # a squared step in brightness or hue, over the sum of the two variances
 _PLAIN_GAP = 1.7  # between the finest patterns of two regions, over the unevenness within them
-_HUE = 2.0  # light seldom changes a hue, so a smaller step in one is plain
-_QUIET_TONE = 1e-4  # the least variance of either
+_CHROMA_GAIN = 2.0  # light seldom changes a hue, so a smaller step in one is plain
+_LEAST_COLOUR_VARIANCE = 1e-4  # the least variance of either
 _SUDDEN = 0.7  # of a difference in brightness must happen at the border, or it is shading
 _REACH = 4  # cells between the two sides of a border when its step is measured
 _GRADUAL = 0.575  # of the whole difference happens at the border: less in uneven plates, and more in mosaics
@@ -64,28 +71,34 @@ _GRADUAL = 0.575  # of the whole difference happens at the border: less in uneve
 class Grid(NamedTuple):
     """An image as cells."""
 
-    vectors: np.ndarray  # (dimensions, rows, columns): slow features of the windows, fine ones, and hues
+    vectors: np.ndarray  # (dimensions, rows, columns): slow features of the windows, fine ones, and chroma
     roots: dict[str, np.ndarray]  # (blocks, bins) for each of `_HISTOGRAMS`: root shares round 2×2 cells
-    tones: np.ndarray  # (planes, rows, columns): mean brightness, then any hues and their contrasts
+    colours: np.ndarray  # (planes, rows, columns): mean brightness, then any chroma and their contrasts
     used: np.ndarray  # (rows, columns)
     rounding: float  # a step in brightness up to this is only the rounding of grey levels
 
 
-def as_grid(layout: Layout, sums: np.ndarray, used: np.ndarray, dither: float = 0) -> Grid:
-    windows, ends = window_vectors(layout, sums), pattern_edges(False)
+def as_grid(features: Features, sums: np.ndarray, used: np.ndarray) -> Grid:
+    windows, columns = window_vectors(features, sums), features.columns
+    finest = windows[..., : columns.histograms["shapes", 1].stop]
     vectors = np.zeros((_FINE.stop, *used.shape), np.float32)
-    for out, seen in zip((vectors[_WHOLE], vectors[_FINE]), (windows, windows[..., : ends[3]]), strict=True):
-        slow = slow_projection(layout, seen, used, len(out)).apply(seen)
+    for out, seen in zip((vectors[_WHOLE], vectors[_FINE]), (windows, finest), strict=True):
+        slow = slow_projection(features, seen, used, len(out))(seen)
         out[: slow.shape[-1]] = np.moveaxis(slow, -1, 0)
-    means = np.moveaxis(sums[..., layout.parts["tones"].start : -1] / np.maximum(sums[..., -1:], 1), -1, 0)
-    tones = np.delete(means[:6], 1, axis=0)
-    # Slow features are shrunk too much to show a change of hue alone, so the hues join them.
-    gaps = np.abs(np.diff(tones[1:], axis=2, prepend=tones[1:, :, :1]))[:, used]
-    noise = 2 * np.median(gaps, axis=1) + np.sqrt(_QUIET_TONE)
-    vectors = np.vstack([vectors, tones[1:] / noise[:, None, None]], dtype=np.float32)
-    blocks = window_vectors(layout, _in_blocks(sums)).reshape(-1, windows.shape[-1])
-    roots = {name: blocks[:, slice(*layout.edges[[*span]])].copy() for name, span in _HISTOGRAMS.items()}
-    return Grid(vectors, roots, tones, used, 2 * dither / layout.bands.span.min())
+    wanted = [
+        place for name, place in columns.means.items() if name != ("log contrast", 0) and name[0] != "band"
+    ]
+    colours = np.moveaxis(sums[..., wanted] / np.maximum(sums[..., -1:], 1), -1, 0)
+    # Slow features are shrunk too much to show a change of hue alone, so the chroma join them.
+    gaps = np.abs(np.diff(colours[1:], axis=2, prepend=colours[1:, :, :1]))[:, used]
+    noise = 2 * np.median(gaps, axis=1) + np.sqrt(_LEAST_COLOUR_VARIANCE)
+    vectors = np.vstack([vectors, colours[1:] / noise[:, None, None]], dtype=np.float32)
+    blocks = window_vectors(features, _in_blocks(sums)).reshape(-1, windows.shape[-1])
+    ends = {name: part.start for name, part in columns.histograms.items()} | {None: columns.edges[-1]}
+    roots = {
+        name: blocks[:, ends[first] : ends[after]].copy() for name, (first, after) in _HISTOGRAMS.items()
+    }
+    return Grid(vectors, roots, colours, used, 2 * features.mix.dither / features.mix.span.min())
 
 
 def _in_blocks(values: np.ndarray) -> np.ndarray:
@@ -100,27 +113,29 @@ class Fit(NamedTuple):
     """A linear discriminant of the current regions."""
 
     means: np.ndarray  # (regions, dimensions)
-    weights: np.ndarray  # within⁻¹ × means
+    discriminant: Discriminant
     residuals: np.ndarray  # (dimensions, cells): each cell less its region's mean
 
     def log_likelihoods(self, vectors: np.ndarray) -> np.ndarray:
-        return (
-            np.tensordot(self.weights, vectors, 1) - np.sum(self.weights * self.means, 1)[:, None, None] / 2
-        )
+        return self.discriminant.scores(np.moveaxis(vectors, 0, -1))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.discriminant.weights.T
 
 
 def memberships(labels: np.ndarray) -> np.ndarray:
     """Shape (regions, cells), 0 or 1."""
-    return (labels.ravel() == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+    return one_hot(labels.ravel(), labels.max() + 1)
 
 
 def fit_regions(vectors: np.ndarray, members: np.ndarray) -> Fit:
     flat = vectors.reshape(len(vectors), -1)
     means = members @ flat.T / members.sum(axis=1, keepdims=True)
     residuals = (flat - means.T @ members) * members.sum(axis=0)
-    limits = np.where(np.arange(len(flat)) < _FINE.stop, *_STRAYS).astype(np.float32)
-    within = scatter(residuals.T.clip(-limits, limits)) / members.sum() + _LEAST_VARIANCE * np.eye(len(flat))
-    return Fit(means, np.linalg.solve(within, means.T).T.astype(np.float32), residuals)
+    limits = np.where(np.arange(len(flat)) < _FINE.stop, *_WINSORISING).astype(np.float32)
+    within = scatter(residuals.T.clip(-limits, limits), _LEAST_VARIANCE * members.sum()) / members.sum()
+    return Fit(means, fit_discriminant(means, within), residuals)
 
 
 def distinctness(measured: Mapping[str, np.ndarray], weights: Mapping[str, tuple] = WEIGHTS) -> np.ndarray:
@@ -136,7 +151,7 @@ def only_drifts(grid: Grid, labels: np.ndarray) -> bool:
     fit, touching = fit_regions(whole, members), np.triu(borders, 1)
     steps = np.sum((fit.weights[:, None] - fit.weights) * _across(whole, labels), axis=-1) / _separation(fit)
     is_gradual = np.sum(steps * touching) < _GRADUAL * touching.sum()
-    return bool(is_gradual and np.all(_tone_steps(grid, labels, members, borders)[touching > 0] < 1))
+    return bool(is_gradual and np.all(_colour_steps(grid, labels, members, borders)[touching > 0] < 1))
 
 
 def measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
@@ -145,15 +160,15 @@ def measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
     sizes = members.sum(axis=1)
     area = 1 / (1 / sizes + 1 / sizes[:, None])
     every, whole, fine = (fit_regions(grid.vectors[part], members) for part in (slice(None), _WHOLE, _FINE))
-    steps = _tone_steps(grid, labels, members, borders)
+    steps = _colour_steps(grid, labels, members, borders)
     measured = {
         "fine separation": _separation(fine),
         "distance": squared_distances(whole.means, whole.means) + 0.1,
         "confusion": _confusion(every, grid.vectors, members),
         "fine confusion": _confusion(fine, grid.vectors[_FINE], members),
         "drift": _drift(whole, members, labels.shape),
-        "tone": 1 + steps[..., 0] ** 2,
-        "hue": 1 + (_HUE * steps[..., 1:].max(axis=-1, initial=0)) ** 2,
+        "brightness": 1 + steps[..., 0] ** 2,
+        "chroma": 1 + (_CHROMA_GAIN * steps[..., 1:].max(axis=-1, initial=0)) ** 2,
         "border": 1 + borders / np.sqrt(area),  # pieces of one texture meet along a winding line
         "area": area * min(_MOST_CELLS / sizes.sum(), 1),
         "cells": np.full(area.shape, np.clip(sizes.sum(), _MOST_CELLS / 8, _MOST_CELLS)),
@@ -172,8 +187,7 @@ def measures(grid: Grid, labels: np.ndarray) -> dict[str, np.ndarray]:
 
 def _separation(fit: Fit) -> np.ndarray:
     """Squared distances between the regions' means, in units of the variation within regions."""
-    products = fit.weights @ fit.means.T
-    return np.maximum(products.diagonal() + products.diagonal()[:, None] - 2 * products, 1e-3)
+    return np.maximum(fit.discriminant.separations(fit.means), 1e-3)
 
 
 def _confusion(fit: Fit, vectors: np.ndarray, members: np.ndarray) -> np.ndarray:
@@ -194,16 +208,19 @@ def _drift(fit: Fit, members: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return np.sqrt(variances * variances.T)
 
 
-def _tone_steps(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    """How plain a sudden step in each tone is, beside both regions' own variation. 1 is just plain.
+def _colour_steps(grid: Grid, labels: np.ndarray, members: np.ndarray, borders: np.ndarray) -> np.ndarray:
+    """How plain a sudden step in brightness or chroma is, beside both regions' variation. 1 is just plain.
 
     Patterns are blind to such a step, which may be all that tells two regions apart.
     """
-    tones, shares = grid.tones.reshape(len(grid.tones), -1).T, members / members.sum(axis=1, keepdims=True)
-    means = shares @ tones
+    colours, shares = (
+        grid.colours.reshape(len(grid.colours), -1).T,
+        members / members.sum(axis=1, keepdims=True),
+    )
+    means = shares @ colours
     # From the mean deviation, which the cells that straddle a border inflate less.
-    variances = np.pi / 2 * np.square(shares @ np.abs(tones - members.T @ means)) + _QUIET_TONE
-    gaps, steps = np.abs(means[:, None] - means), np.abs(_across(grid.tones, labels))
+    variances = np.pi / 2 * np.square(shares @ np.abs(colours - members.T @ means)) + _LEAST_COLOUR_VARIANCE
+    gaps, steps = np.abs(means[:, None] - means), np.abs(_across(grid.colours, labels))
     sudden = np.where(steps > _SUDDEN * gaps, np.minimum(steps, gaps), 0)
     sudden = np.where(borders[..., None] > 0, sudden, gaps)
     sudden[..., 0] = np.maximum(sudden[..., 0] - grid.rounding, 0)

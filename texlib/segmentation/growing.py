@@ -8,7 +8,7 @@ from .._core.arguments import choice
 from .._core.compute import inline, kernel
 from .._core.images import as_stack
 from .._core.types import Image
-from ..descriptors import describe
+from ..features.windows import describe
 
 SEED_RULES = ("prose", "interior", "nearest", "literal")
 DIFFUSIONS = ("seed", "neighbour")

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.cluster import hierarchy
 
-from .._core.neighbours import nearest
 from .._core.smoothing import smoothed
-from .boundaries import mean_field
+from ..learning.neighbours import nearest
+from ..learning.potts import Potts
+from .cells import filled
 from .evidence import Grid, distinctness, fit_regions, measures, memberships, only_drifts
-from .pixels import filled
 
 _SAMPLE = 1024  # cells that are clustered
 _PIECES = 34  # to start with, beyond the number wanted
@@ -22,9 +22,9 @@ _COMPACTNESS = 3.0  # how much crossing the image counts in clustering, in devia
 _HASTE, _SAFE = 7, -8.0  # a round merges one in this many spare regions, if their distinctness is below this
 _CORE, _LEAST_CORE = 5, 0.1  # this share of a real region lies in the middle of squares of this many cells
 _LAST = 3  # spare regions, when thin ones start to be dissolved
-_LOUDEST = 6.0  # the most that one cell may say against a region
-# How much it counts that all of a cell's neighbours are of a region: little while small pieces must survive.
-_REGIONS, _PULLS = (8, 20), (16.0, 8.0)
+_CLIP = 6.0  # the most log-likelihood that one cell may hold against a region
+# The Potts weight at these numbers of regions: it is low while small pieces must survive.
+_REGIONS, _POTTS_WEIGHTS = (8, 20), (16.0, 8.0)
 _NEIGHBOURHOODS = ((1, 2), (1, 2), (1, 1))
 
 
@@ -110,9 +110,8 @@ def _reassigned(grid: Grid, labels: np.ndarray, pinned: np.ndarray, fewest: int)
     if labels.max() == 0:
         return labels
     scores = fit_regions(grid.vectors, memberships(labels)).log_likelihoods(grid.vectors)
-    scores = np.maximum(scores - scores.max(axis=0), np.float32(-_LOUDEST)) * grid.used
-    pull = float(np.interp(len(scores), _REGIONS, _PULLS))
-    moved = _renumbered(mean_field(scores, labels, _NEIGHBOURHOODS, pull, pinned))
+    prior = Potts(float(np.interp(len(scores), _REGIONS, _POTTS_WEIGHTS)), _CLIP, _NEIGHBOURHOODS)
+    moved = _renumbered(prior.labels(prior.clipped(scores) * grid.used, labels, pinned))
     return moved if moved.max() + 1 >= fewest else labels
 
 

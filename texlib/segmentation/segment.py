@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from .._core.arguments import whole_number
 from .._core.compute import BLOCK, one_blas_thread, spans
-from .._core.images import ChannelAxis, shape_of
+from .._core.images import ChannelAxis, has_bands, shape_of
 from .._core.marks import read_marks
+from .._core.pictures import load
 from .._core.types import Image, Window
-from ..embedding.bands import load
 from .marks import learn_from_marks
 from .unsupervised import label_regions
 
@@ -64,12 +64,12 @@ def segment(
     [7, 3]
     """
     count = None if n_segments is None else whole_number("n_segments", n_segments, 1, MAX_SEGMENTS)
-    if channel_axis in ("auto", None) and math.prod(shape := shape_of(image)) > MAX_PIXELS:
+    if not has_bands(channel_axis) and math.prod(shape := shape_of(image)) > MAX_PIXELS:
         raise ValueError(f"segment takes at most {MAX_PIXELS:,} pixels, not {shape}; shrink or crop it")
     picture = load(image, channel_axis)
-    valid = ~picture.missing()
+    valid, is_masked = picture.valid(), picture.missing is not None
     labels, box = np.zeros(valid.shape, np.int32), _bounding_box(valid)
-    picture = picture._replace(pixels=picture.pixels[box])
+    picture = picture.window(box)
     if marks is not None:
         ((names, places, _),) = read_marks([cast(Image, marks)], [image], [valid], MAX_SEGMENTS)
         names, pinned = names if names.dtype.kind == "i" else np.arange(1, len(names) + 1), places[box] - 1
@@ -81,9 +81,7 @@ def segment(
     elif valid.any():
         found = label_regions(picture, count)
         _rename(found, 1 + _ranks_by_size(found), labels[box])
-    if valid.all() and not np.ma.isMaskedArray(picture.pixels):
-        return labels
-    return np.ma.MaskedArray(labels, ~valid, fill_value=0)
+    return np.ma.MaskedArray(labels, ~valid, fill_value=0) if is_masked else labels
 
 
 def _bounding_box(valid: np.ndarray) -> Window:

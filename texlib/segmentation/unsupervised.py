@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from .._core.images import Stack
 from .._core.ranges import sample_grid
 from .._core.smoothing import smoothed
-from .._core.tiles import Tile
+from .._core.tiles import Tile, stitched, tiles
 from .._core.types import Window
-from ..embedding.bands import Picture, fit_bands
-from ..embedding.measurements import Codes, Layout, fit_layout
+from ..embedding.features import Codes, Features, fit_features
+from ..embedding.planes import fit_band_mix
 from .boundaries import code_evidence, likelihood_tables, sharpened
+from .cells import HALO, TILE, cell_lines, filled, label_cells, pixel_labels, used_cells
+from .constants import CELL, CELL_PRIOR, PIXEL_PRIOR
 from .evidence import Grid, as_grid, memberships
-from .pixels import CELL, TILE, by_tile, cell_lines, filled, label_cells, pixel_labels, used_cells
 from .regions import find_regions
 
 _MOST_CELLS = 96**2  # beyond this the cells grow, so the evidence is alike for all sizes of image
@@ -26,53 +28,51 @@ _SAMPLE_SIDE = 384  # of the squares from which a large image's brightness and c
 class Cells(NamedTuple):
     """A measured image."""
 
-    picture: Picture  # with its dither
-    layout: Layout
+    features: Features
     side: int  # of a cell, in pixels
     sums: np.ndarray
     codes: Codes | None  # kept only if the image is one tile
 
     def grid(self) -> Grid:
-        return as_grid(self.layout, self.sums, used_cells(self.sums), self.picture.dither)
+        return as_grid(self.features, self.sums, used_cells(self.sums))
 
 
-def measure_cells(picture: Picture) -> Cells | None:
+def measure_cells(picture: Stack) -> Cells | None:
     """None if the image is constant, or too small to divide."""
-    shape, step = picture.pixels.shape[:2], _grey_step(picture)
+    shape, step = picture.shape, _grey_step(picture)
     if not step or max(shape) <= CELL:
         return None
-    picture = picture._replace(dither=_DITHER * step)
     samples = _samples(picture)
-    layout = fit_layout(fit_bands(samples), samples)
+    features = fit_features(fit_band_mix(samples)._replace(dither=_DITHER * step), samples)
     cell = CELL * math.ceil(math.sqrt(math.prod(shape) / _MOST_CELLS) / CELL)
     lines = [_sampling_lines(side, cell) for side in shape]
-    codes = layout.codes(picture, np.s_[:, :]) if max(shape) <= TILE else None
-    sums = layout.measure(picture, *lines) if codes is None else layout.cell_sums(codes, *lines)
+    codes = features.codes(picture, np.s_[:, :]) if max(shape) <= TILE else None
+    sums = features.measure(picture, *lines) if codes is None else features.cell_sums(codes, *lines)
     sums = sums if cell == CELL else sums[1::2, 1::2].copy()
-    return Cells(picture, layout, cell, sums, codes) if used_cells(sums).sum() > 1 else None
+    return Cells(features, cell, sums, codes) if used_cells(sums).sum() > 1 else None
 
 
-def label_regions(picture: Picture, count: int | None) -> np.ndarray:
+def label_regions(picture: Stack, count: int | None) -> np.ndarray:
     """A region's number for each pixel, or -1 where it is missing."""
     if count == 1 or (measured := measure_cells(picture)) is None:
-        return -picture.missing().astype(np.int32)
-    picture, layout, cell, sums, whole_codes = measured
+        return picture.valid().astype(np.int32) - 1
+    features, cell, sums, whole_codes = measured
     regions = find_regions(measured.grid(), np.full(sums.shape[:2], -1), count)
-    tables = likelihood_tables(layout, memberships(regions) @ sums.reshape(regions.size, -1))
+    tables = likelihood_tables(features, memberships(regions) @ sums.reshape(regions.size, -1))
     regions = filled(regions)
 
     def label(tile: Tile) -> np.ndarray:
-        valid = ~picture.missing(tile.with_halo)
+        valid = picture.window(tile.with_halo).valid()
         cells = _on_small_cells(regions, tile.with_halo, cell)
         if cells.min() == cells.max():
             return pixel_labels(cells, valid, None)[tile.inner]
-        codes = whole_codes or layout.codes(picture, tile.with_halo)
+        codes = whole_codes or features.codes(picture, tile.with_halo)
         if cell > CELL:
-            small_sums = layout.cell_sums(codes, *cell_lines(valid.shape, CELL))
-            cells = _refined(layout, small_sums, tables, regions, tile.with_halo, cell)
-        return sharpened(codes, pixel_labels(cells, valid, None), tables, tile.inner)
+            small_sums = features.cell_sums(codes, *cell_lines(valid.shape, CELL))
+            cells = _refined(features, small_sums, tables, regions, tile.with_halo, cell)
+        return sharpened(codes, pixel_labels(cells, valid, None), tables, PIXEL_PRIOR, tile.inner)
 
-    return by_tile(picture.pixels.shape, label)
+    return stitched(label, tiles(picture.shape, (TILE, TILE), HALO), np.empty(picture.shape, np.int32))
 
 
 def _sampling_lines(side: int, cell: int) -> np.ndarray:
@@ -86,23 +86,22 @@ def _sampling_lines(side: int, cell: int) -> np.ndarray:
     return np.r_[0, np.column_stack([starts, np.minimum(starts + CELL, side)]).ravel(), side]
 
 
-def _grey_step(picture: Picture) -> float:
+def _grey_step(picture: Stack) -> float:
     """The least difference between two values, which is one grey level. 0 if the image is constant."""
-    sample = picture._replace(pixels=picture.pixels[np.ix_(*sample_grid(picture.pixels.shape[:2], 1 << 16))])
-    values = np.unique(np.asarray(sample.pixels)[~sample.missing()]).astype(float)
+    sample = picture.window(np.ix_(*sample_grid(picture.shape, 1 << 16)))
+    values = np.unique(sample.pixels[:, sample.valid()]).astype(float)
     return float(min(np.diff(values).min(), np.abs(values).max() / _FEWEST_LEVELS)) if len(values) > 1 else 0
 
 
-def _samples(picture: Picture) -> list[Picture]:
+def _samples(picture: Stack) -> list[Stack]:
     """The image or, if it is large, squares spread over it."""
     tops, lefts = (
         np.linspace(0, max(side - _SAMPLE_SIDE, 0), min(math.ceil(side / TILE), 4)).astype(int)
-        for side in picture.pixels.shape[:2]
+        for side in picture.shape
     )
     if len(tops) == len(lefts) == 1:
         return [picture]
-    squares = [picture.pixels[y : y + _SAMPLE_SIDE, x : x + _SAMPLE_SIDE] for y in tops for x in lefts]
-    return [picture._replace(pixels=square) for square in squares]
+    return [picture.window(np.s_[y : y + _SAMPLE_SIDE, x : x + _SAMPLE_SIDE]) for y in tops for x in lefts]
 
 
 def _on_small_cells(values: np.ndarray, window: Window, cell: int) -> np.ndarray:
@@ -112,9 +111,11 @@ def _on_small_cells(values: np.ndarray, window: Window, cell: int) -> np.ndarray
 
 
 def _refined(
-    layout: Layout, sums: np.ndarray, tables: np.ndarray, regions: np.ndarray, window: Window, cell: int
+    features: Features, sums: np.ndarray, tables: np.ndarray, regions: np.ndarray, window: Window, cell: int
 ) -> np.ndarray:
     """Let each ordinary cell choose among the regions that reach the large cells round it."""
     is_near = ndimage.maximum_filter(regions == np.arange(len(tables))[:, None, None], (1, 3, 3))
-    scores = smoothed(code_evidence(layout, sums, tables), (1,))
-    return label_cells(np.where(_on_small_cells(is_near, window, cell), scores, -np.inf), sums[..., -1] > 0)
+    scores = smoothed(code_evidence(features, sums, tables), (1,))
+    return label_cells(
+        np.where(_on_small_cells(is_near, window, cell), scores, -np.inf), sums[..., -1] > 0, CELL_PRIOR
+    )

@@ -58,10 +58,10 @@ def _source(image: Image.Image, path: Path, number: int, luma_only: bool, stack:
         orientation = declared_orientation(Image.Image.getexif(image).get(ExifTags.Base.Orientation))
     except SyntaxError:  # viewers show a picture whose EXIF block is garbled
         orientation = 1
-    layout = _png_layout(image)
-    is_grey = (layout or image.mode)[0] in "1LIF" and image.mode != "LAB"
+    is_grey = image.mode[0] in "1LIF" and image.mode != "LAB"
+    is_grey |= image.format == "PNG" and image.mode == "RGBA" and _png_header(path)[1] == 4
     roles = [*(GREY if is_grey else RGB), *["alpha"] * image.has_transparency_data]
-    decoded, shape = cache(lambda: np.atleast_3d(_decode(frame(), path, layout))), image.size[::-1]
+    decoded, shape = cache(lambda: np.atleast_3d(_decode(frame(), path))), image.size[::-1]
     declared = sidecars.Declarations(path, len(roles), np.dtype(np.float32))
     source = Source(
         shape,
@@ -85,15 +85,24 @@ def indexed(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
     return np.asarray(image), np.pad(colours, [(0, 256 - len(colours)), (0, 0)])
 
 
-def _png_layout(image: Image.Image) -> str:
-    """How a PNG's samples are stored, such as "LA;16B", which its mode does not say."""
-    return str(image.tile[0].args) if image.format == "PNG" and image.tell() == 0 else ""  # type: ignore[attr-defined]
+def _needs_imagecodecs(image: Image.Image, path: Path) -> bool:
+    """Pillow cuts a PNG's deep colour to 8 bits, and misses the transparent value of 2- and 4-bit grey."""
+    if image.format != "PNG" or image.tell():
+        return False
+    bits, colour_type = _png_header(path)
+    return bits == 16 or (bits in (2, 4) and colour_type == 0)
 
 
-def _decode(image: Image.Image, path: Path, layout: str) -> np.ndarray:
+def _png_header(path: Path) -> tuple[int, int]:
+    """The bits in a sample, and the colour type: 0 for grey, and 4 for grey with alpha."""
+    with path.open("rb") as file:
+        bits, colour_type = file.read(26)[24:]
+    return bits, colour_type
+
+
+def _decode(image: Image.Image, path: Path) -> np.ndarray:
     """Decode to grey or RGB, with alpha last if there is any."""
-    # Pillow cuts deep colour to 8 bits, and misses the transparent value of 2- and 4-bit grey.
-    if ";16" in layout or layout in ("L;2", "L;4"):
+    if _needs_imagecodecs(image, path):
         return imagecodecs.png_decode(path.read_bytes())
     if image.mode == "1":
         bits = np.asarray(image).astype(np.uint8)

@@ -30,9 +30,6 @@ _JPEG_2000: set[int] = {COMPRESSION.JPEG2000, COMPRESSION.APERIO_JP2000_YCBC, CO
 _BAND_TAGS = (42112, 42113)  # GDAL's metadata and no-data value
 _PLACE_TAGS = (33550, 33920, 33922, 34264, 34735, 34736, 34737, 50844)  # GeoTIFF's, and rational polynomials
 
-# GDAL reads this tag for us, so what tifffile makes of it is of no interest.
-tifffile.logger().addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
-
 
 def source_of(directory: Directory, file: tifffile.TiffFile, stack: ExitStack, depth: int = 0) -> Source:
     """``file`` is the one that was opened, which may have led to the directory's own."""

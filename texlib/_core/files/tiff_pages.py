@@ -18,6 +18,9 @@ _DECLARED = set("CZT")  # channel, depth and time: a stack that names any of the
 
 
 def opened(path: Path, stack: ExitStack) -> Pages:
+    # GDAL reads this tag for us, so what tifffile makes of it is of no interest while the file is open.
+    tifffile.logger().addFilter(quiet := lambda record: "GDAL_NODATA" not in record.getMessage())
+    stack.callback(tifffile.logger().removeFilter, quiet)
     file = stack.enter_context(tifffile.TiffFile(path))
     if not file.pages:
         raise OSError("it has no pages")

@@ -1,0 +1,1 @@
+"""Which feature suits a labelled set of images."""
