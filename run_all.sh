@@ -13,6 +13,8 @@ With no command, set up what is missing and reproduce everything.
   test [ARG...]       run the tests; the arguments go to pytest
   lab [ARG...]        open JupyterLab
   benchmarks [ARG...] time texlib beside its peers, installing them if need be
+  scoreboard [JOB...] [--quick]
+                      score every job on every data set found, beside its baselines
   setup               only make or update .venv, and compile for this processor
 
 Results go to build/; open build/html/index.html. More in docs/running.md.
@@ -105,7 +107,7 @@ command=${1:-run}
 case $command in
     -h | --help | help) usage; exit ;;
     setup) use_venv; exec "$python" -P -m texlib.experiments.compiling ;;
-    run | test | lab | benchmarks) use_active || use_venv ;;
+    run | test | lab | benchmarks | scoreboard) use_active || use_venv ;;
     *) usage >&2; fail "unknown command '$command'" ;;
 esac
 
@@ -122,6 +124,7 @@ case $command in
     run) exec "$python" -P -m texlib.experiments.runner "$@" ;;
     test) exec "$python" -m pytest "$@" ;;
     benchmarks) install_peers; exec "$python" benchmarks/run.py "$@" ;;
+    scoreboard) exec "$python" benchmarks/scoreboard.py "$@" ;;
     lab)
         # This environment's kernel comes before any the user has under the same name.
         prefix=$("$python" -c 'import sys; print(sys.prefix)')

@@ -48,6 +48,9 @@ def section(rows):
 
 
 def publish(board):
+    """Jobs that did not run keep their rows."""
+    earlier = pd.read_csv(PUBLISHED)
+    board = pd.concat([earlier[~earlier.job.isin(board.job)], board]).sort_values("job", kind="stable")
     texlib.write_csv(board, PUBLISHED, digits=3)
     tables = defaultdict(
         lambda: "These images were not there.", {job: section(rows) for job, rows in board.groupby("job")}
@@ -69,15 +72,13 @@ def main():
     )
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "scoreboard.csv")
     parser.add_argument(
-        "--publish", action="store_true", help="run it all, and replace the committed CSV and page"
+        "--publish", action="store_true", help="with the networks, and update the committed CSV and page"
     )
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"there is no job {unknown.pop()!r}")
-    if (options.publish and (options.jobs or options.quick)) or (
-        options.alone and (options.publish or options.networks)
-    ):
-        parser.error("--publish runs everything, and --alone runs no network")
+    if (options.publish and options.quick) or (options.alone and (options.publish or options.networks)):
+        parser.error("--publish runs each job in full, and --alone runs no network")
     run = Run(
         options.quick,
         not options.alone,

@@ -4,8 +4,8 @@
 
 One view sees direction and the other does not. Each whitens its columns against the scatter within classes,
 between the quadrants of an image, and from halving it. The weights are fitted on held-out images, so their
-sum is an inverse temperature that calibrates the probabilities (scikit-learn's user guide,
-"Probability calibration").
+sum is an inverse temperature that calibrates the probabilities, as in scikit-learn's
+``CalibratedClassifierCV(method="temperature")``.
 """
 
 import itertools
@@ -32,6 +32,7 @@ from .constants import (
     ENOUGH_HELD_OUT,
     FOLDS,
     GAMMA,
+    MEANS_WEIGHT,
     PRIOR_STRENGTH,
     RESIZING,
     RIDGE,
@@ -162,7 +163,9 @@ def _block_scales(features: Features, columns: np.ndarray, variances: np.ndarray
     )
     block = np.unique(blocks[columns], return_inverse=True)[1]
     noise = np.bincount(block, variances) / np.bincount(block)
-    return (1 / np.sqrt(noise[block] + 1e-6)).astype(np.float32)
+    return (np.where(layout.is_mean[columns], MEANS_WEIGHT, 1) / np.sqrt(noise[block] + 1e-6)).astype(
+        np.float32
+    )
 
 
 def _folds(

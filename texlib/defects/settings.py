@@ -17,9 +17,7 @@ class Settings(NamedTuple):
     long_line: Spacings = (4, 8)  # which continues the short one's
     energy_line: Spacings = (1, 2, 4, 8)
     least_typical: float = 1e-3  # a residual's unit is 1, but a drawn or saturated image has no noise at all
-    prior_cells: int = (
-        64**2
-    )  # cells of an image whose typical responses weigh as much as all the good images'
+    prior_cells: int = 64**2  # from this many, an image's own typical responses outweigh the good images'
     box_core: float = 0.75  # of its peak, what a box holds: wide filters spread a defect far beyond itself
     box_fringe: float = 3.0  # how much likelier than an alarm a part of a defect may be, as a logarithm
 

@@ -25,6 +25,8 @@ def sum_cells(
 
     ``measure(window, rows, columns)`` gives those for a window, with lines counted from its corner.
     """
+    if max(rows[-1], columns[-1]) <= _TILE:
+        return measure(np.s_[:, :], rows, columns)
 
     def cells(grid: np.ndarray, own: slice) -> slice:
         return slice(grid.searchsorted(own.start, "right") - 1, grid.searchsorted(own.stop))
@@ -36,8 +38,6 @@ def sum_cells(
     def of_tile(tile: Tile) -> np.ndarray:
         return measure(tile.with_halo, *map(lines, (rows, columns), tile.own, tile.with_halo))
 
-    if max(rows[-1], columns[-1]) <= _TILE:
-        return measure(np.s_[:, :], rows, columns)
     sums = None
     for tile, part in over_tiles(of_tile, tiles((rows[-1], columns[-1]), (_TILE, _TILE), _HALO)):
         sums = (
@@ -129,7 +129,7 @@ def _arcs() -> np.ndarray:
 def without_rotation(vectors: np.ndarray) -> np.ndarray:
     """With each arc's eight rotations replaced by the magnitudes of their Fourier transform.
 
-    Ahonen, Matas, He and Pietikäinen's LBP histogram Fourier features (2009).
+    |Σ h[r] exp(-2πi u r / 8)| over the rotations r, which a turn only shifts. This is known as LBP-HF.
     """
     result = vectors.copy()
     result[..., _arcs()] = np.abs(np.fft.fft(vectors[..., _arcs()], norm="ortho"))

@@ -32,7 +32,9 @@ def fit_projection(wholes: np.ndarray, quadrants: np.ndarray, neighbours: int = 
     prior = np.random.default_rng(0).standard_normal((DIMENSIONS, bins), np.float32)
     between = np.vstack([_even(wholes - mean), _even(prior) * _PRIOR**0.5])
     residuals = (quadrants - quadrants.mean(axis=1, keepdims=True)).reshape(-1, bins)
-    within = scatter(_even(residuals)) * len(residuals) / (len(residuals) + bins) + _SHRINKAGE * np.eye(bins)
+    within = scatter(_even(residuals)).astype(float) * len(residuals) / (
+        len(residuals) + bins
+    ) + _SHRINKAGE * np.eye(bins)
 
     def solve() -> Projection:
         return Projection(mean, discriminant_axes(between, within, DIMENSIONS))

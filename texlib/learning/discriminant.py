@@ -9,6 +9,7 @@ Quadratic Discriminant Analysis"). Callers choose how W is estimated and shrunk.
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 
 class Discriminant(NamedTuple):
@@ -38,6 +39,6 @@ def class_means(rows: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarra
 
 def fit_discriminant(means: np.ndarray, within: np.ndarray) -> Discriminant:
     centre = means.mean(axis=0)
-    weights = np.linalg.solve(within, (means - centre).T)
+    weights = linalg.cho_solve(linalg.cho_factor(within.T, check_finite=False), (means - centre).T)
     offsets = -np.einsum("kf,fk->k", (means + centre) / 2, weights)
     return Discriminant(weights.astype(np.float32), offsets.astype(np.float32))

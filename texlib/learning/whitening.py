@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-_NULL = 1e-9  # of the largest variance: what is left where the rows span no direction
+_NULL = 1e-8  # of the largest variance: what is left where the rows span no direction
 
 
 class Projection(NamedTuple):
@@ -23,8 +23,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def scatter(rows: np.ndarray, shrinkage: float | np.ndarray = 0) -> np.ndarray:
-    """Σ x xᵀ over the rows, with ``shrinkage`` added to its diagonal, as float64."""
-    matrix = (rows.T @ rows).astype(np.float64)
+    """Σ x xᵀ over the rows, with ``shrinkage`` added to its diagonal."""
+    matrix = rows.T @ rows
     matrix.flat[:: len(matrix) + 1] += shrinkage
     return matrix
 
@@ -36,10 +36,10 @@ def discriminant_axes(rows: np.ndarray, within: np.ndarray, count: int) -> np.nd
     ``LinearDiscriminantAnalysis``, with the solver "eigen").
     """
     if len(rows) < len(within):  # the axes are mixtures of the rows, which a smaller matrix gives
-        lower = np.linalg.cholesky(within)  # NumPy's solvers let other threads run, and SciPy's do not
+        lower = linalg.cho_factor(within.T, lower=True, check_finite=False)[0]  # .T is in LAPACK's order
         white = linalg.solve_triangular(lower, rows.T, lower=True, check_finite=False)
-        variances, mixtures = (each[..., -count:] for each in np.linalg.eigh(white.T @ white))
-        white = white @ mixtures[:, variances >= _NULL * variances[-1]]
+        variances, mixtures = (each[..., -count:] for each in np.linalg.eigh(scatter(white.astype(float))))
+        white = (white @ mixtures[:, variances >= _NULL * variances[-1]]).astype(lower.dtype)
         axes = linalg.solve_triangular(lower, unit(white.T).T, "T", lower=True, check_finite=False)
     else:
         axes = linalg.eigh(

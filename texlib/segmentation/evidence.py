@@ -134,7 +134,10 @@ def fit_regions(vectors: np.ndarray, members: np.ndarray) -> Fit:
     means = members @ flat.T / members.sum(axis=1, keepdims=True)
     residuals = (flat - means.T @ members) * members.sum(axis=0)
     limits = np.where(np.arange(len(flat)) < _FINE.stop, *_WINSORISING).astype(np.float32)
-    within = scatter(residuals.T.clip(-limits, limits), _LEAST_VARIANCE * members.sum()) / members.sum()
+    within = (
+        scatter(residuals.T.clip(-limits, limits), _LEAST_VARIANCE * members.sum()).astype(float)
+        / members.sum()
+    )
     return Fit(means, fit_discriminant(means, within), residuals)
 
 

@@ -1,4 +1,10 @@
-"""Slow feature analysis (Wiskott and Sejnowski, 2002), across an image instead of through time."""
+"""Linear slow feature analysis, across an image instead of through time:
+
+    maximise vᵀ C v, subject to vᵀ Ċ v = 1
+
+where C is the covariance of the smoothed vectors, and Ċ that of the differences between nearby ones
+(Wiskott and Sejnowski, 2002, in the form for graphs that Escalante and others, 2013, give it).
+"""
 
 import math
 
