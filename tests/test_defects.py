@@ -32,7 +32,10 @@ def test_a_defect_is_found_mapped_and_boxed(detector, kind):
     assert detector.predict([CLEAN, image]).tolist() == [1, -1]
     assert ndimage.distance_transform_edt(~mask).flat[detector.defect_map(image).argmax()] <= 4
     top, left, height, width, score = next(detector.find_defects(image).itertuples(index=False))
-    assert mask[top : top + height, left : left + width].sum() > 0.6 * mask.sum()
+    # A patch's rim is half normal surface to a filter of its size, and may fall outside the box.
+    assert (
+        mask[top : top + height, left : left + width].sum() > (0.8 if kind == "patch" else 0.9) * mask.sum()
+    )
     assert max(height, width) < 2 * np.ptp(np.argwhere(mask), axis=0).max() + 32
     assert score == pytest.approx(detector.score_samples(image)[0])
     assert detector.find_defects(CLEAN).empty
@@ -44,7 +47,8 @@ def test_the_map_lines_up_at_the_edges_of_an_odd_size(detector, corner):
     image[corner[0] : corner[0] + 3, corner[1] : corner[1] + 3] = 20
     found = detector.defect_map(image)
     assert found.shape == image.shape
-    assert np.abs(np.subtract(np.unravel_index(found.argmax(), found.shape), corner) - 1).max() <= 8
+    # The map has cells of 4 pixels, and the last is held to a higher threshold, so the next may be the peak.
+    assert np.abs(np.subtract(np.unravel_index(found.argmax(), found.shape), corner) - 1).max() <= 6
 
 
 def test_exposure_depth_and_shading_are_no_defects(detector):
@@ -70,7 +74,8 @@ def test_an_edge_that_the_good_images_show_is_no_defect():
 @pytest.mark.parametrize("size", [64, 128, 320])
 def test_false_alarms_follow_the_rate_asked_and_do_not_grow_with_size(size):
     verdicts = DefectDetector(0.2).fit(GOOD).predict([cloth(size, 1000 + seed) for seed in range(80)])
-    assert (0.05 if size <= len(GOOD[0]) else 0) < np.mean(verdicts == -1) < 0.35
+    # For larger images than the good ones, the tails are extrapolated, and err on the side of silence.
+    assert (0.05 if size <= len(GOOD[0]) else 0.02) < np.mean(verdicts == -1) < 0.35
 
 
 def test_masked_pixels_have_no_effect_and_hide_nothing(detector):

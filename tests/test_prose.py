@@ -120,6 +120,9 @@ def beyond():
         yield f"On the whole set it gets {whole(name, 'TextureEmbedding')}%, against {whole(name, rival)}%"
     few = networks("KTH-TIPS, five examples")["held out"]
     yield f"{few['texlib']:.1f}% against {few['DINOv2-S']:.1f}%"
+    board = pd.read_csv(ROOT / "texlib/experiments/scoreboard.csv")
+    maps = board[board.job == "Maps from marks"].groupby("method").score.mean()
+    yield f"IoU of {maps.texlib:.1f}%, against {maps.forest:.1f}%"
     resized, outlined = read("retrieval_sizes")["held out"]
     yield f"resized crop {resized:.1f}% of the time"
     yield f"overlaps the true box by half {outlined:.1f}% of the time"

@@ -99,6 +99,12 @@ def test_colour_and_bands_tell_regions_of_one_grey_texture_apart():
     assert accuracy(segment(bands, channel_axis=-1), truth) > 97
 
 
+@pytest.mark.xfail(strict=True, reason="the windows that straddle the step are taken for a third texture")
+def test_a_step_far_stronger_than_the_texture_leaves_no_strip():
+    truth = (np.indices((256, 256))[1] >= 101).astype(int)
+    assert accuracy(segment(60 + TEXTURES["sand"][:256, :256] / 2 + 120 * truth), truth) > 97
+
+
 @pytest.mark.parametrize("depth", [4, 40])
 @pytest.mark.parametrize("quality", [None, 75])
 def test_a_shaded_blank_is_one_region(depth, quality):
@@ -110,6 +116,7 @@ def test_a_shaded_blank_is_one_region(depth, quality):
     assert (segment(blank) == 1).all()
 
 
+# At 128², these regions would be about as wide as the 48 pixels below which `segment` promises nothing.
 @pytest.mark.parametrize("side", [256, 700, 1500])
 def test_the_size_of_the_image_changes_no_region(side):
     truth = TRUTH[np.ix_(*[np.arange(side) * len(TRUTH) // side] * 2)]

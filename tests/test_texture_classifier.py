@@ -89,7 +89,8 @@ def test_images_beyond_the_landmarks_still_teach(monkeypatch):
 def test_a_map_places_boundaries_to_the_pixel(model):
     truth = (np.indices((201, 333))[1] >= 141).astype(int)
     image = np.choose(truth, [TEXTURES[name][300:501, :333] for name in NAMES[:2]])
-    assert (model.predict_map(image) != np.array(NAMES)[truth]).sum(axis=1).mean() < 3
+    # Cells alone would miss by 3. Codes reach 2 pixels, and so see both sides from that near.
+    assert (model.predict_map(image) != np.array(NAMES)[truth]).sum(axis=1).mean() < 2.5
     holed = np.ma.array(image, mask=np.eye(*image.shape, dtype=bool))
     np.testing.assert_array_equal(model.predict_map(holed).mask, holed.mask)
 
@@ -131,7 +132,7 @@ def test_marks_on_bands_of_which_only_one_differs():
     marks = np.zeros_like(truth)
     marks[40:90, 20], marks[40:90, 130] = 3, 8
     fitted = TextureClassifier(channel_axis=0).fit(bands, marks)
-    assert np.mean(fitted.predict_map(bands) == np.array([3, 8])[truth]) > 0.95
+    assert np.mean(fitted.predict_map(bands) == np.array([3, 8])[truth]) > 0.97
     with pytest.raises(ValueError, match="5 bands, but the other images are 6 bands"):
         fitted.predict_map(bands[:5])
 

@@ -88,11 +88,13 @@ def _classifier(state: State) -> State:
     )
     state.pop("held_out_error_", None)
     mix = features["mix"]
-    pixel_models = [_window_classifier(*each) for each in state.pop("pixel_classifiers_")]
+    pixel_models = [_pixel_model(*each) for each in state.pop("pixel_classifiers_")]
     return state | {
         "holds_": f"{len(mix['low'])} bands" if mix["kind"] == "bands" else "grey or colour",
         "band_names_": (),
         "colors_": None,
+        "class_accuracy_": None,
+        "marked_": [],
         "image_model_": {"features": features, "views": [*map(_view, views)], "weights": weights}
         if views
         else None,
@@ -115,32 +117,33 @@ def _view(view: Any) -> State:
     }
 
 
-def _window_classifier(layout: tuple, discriminant: tuple, tables: np.ndarray, fine: tuple | None) -> State:
+def _pixel_model(layout: tuple, discriminant: tuple, tables: np.ndarray, fine: tuple | None) -> State:
     weights, offsets, firsts = discriminant
-    return {
+    windows = {
         "features": _features(layout),
         "discriminant": {"weights": weights, "offsets": offsets},
         "first_subclasses": np.arange(len(offsets)) if firsts is None else firsts,
         "tables": tables,
         "rotation_invariant": False,
-        "thin": fine and {"forest": _forest(fine[0]), "decides": fine[1]},
         "cell": 8,
         "window": (1,),
         "cell_prior": _CELL_PRIOR,
         "pixel_prior": _PIXEL_PRIOR,
     }
+    return {"windows": windows, "halo": 96, "thin": fine and {"forest": _forest(fine[0]), "decides": fine[1]}}
 
 
 def _forest(fitted: Any) -> State:
     trees = [each.tree_ for each in fitted.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
+    children = [np.where(own < 0, np.arange(len(own))[:, None], own) for own in children]
     return {
-        "roots": roots,
-        "features": np.concatenate([tree.feature for tree in trees]),
+        "roots": roots.astype(np.uint32),
+        "features": np.concatenate([np.maximum(tree.feature, 0) for tree in trees]).astype(np.uint32),
         "thresholds": np.concatenate([tree.threshold for tree in trees]),
-        "children": np.vstack(
-            [np.where(own < 0, -1, own + root) for own, root in zip(children, roots, strict=True)]
+        "children": np.vstack([own + root for own, root in zip(children, roots, strict=True)]).astype(
+            np.uint32
         ),
         "shares": np.vstack([tree.value[:, 0] for tree in trees], dtype=np.float32),
     }

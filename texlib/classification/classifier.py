@@ -1,6 +1,6 @@
 """From labelled examples to answers, as a scikit-learn classifier."""
 
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ from .._core.pictures import alike, collect, load, load_one
 from .._core.saving import Saved
 from .._core.types import Image, Images, StrPath
 from ..segmentation.marks import learn_from_marks
-from ..segmentation.windows import WindowClassifier
+from ..segmentation.pixel_model import PixelModel
+from ..segmentation.remembered import MarkedImage, recall, remember
 from .examples import measure_batches
 from .images import ImageModel
 from .training import Training, conforming
@@ -46,6 +47,9 @@ class TextureClassifier(ClassifierMixin, Saved):
     classes_ : array of shape (classes,)
     trust_ : dict
         The share of the decision that each view of the images has.
+    class_accuracy_ : dict, or None after whole images
+        For each class, the share of its marked pixels that are right when their stroke is held out; their
+        whole image is, if several are marked. It is NaN for a class with a single stroke.
     band_names_ : tuple of str
         As the training files declare them. A file with these in another order is put in this one.
     colors_ : uint8 array of shape (classes, 3), or None
@@ -63,7 +67,9 @@ class TextureClassifier(ClassifierMixin, Saved):
     """
 
     image_model_: ImageModel | None  # None after marks
-    pixel_models_: list[WindowClassifier]  # the last serves grey images
+    pixel_models_: list[PixelModel]  # the last serves grey images
+    marked_: list[MarkedImage]
+    class_accuracy_: dict[Any, float] | None
     grey_scale_: GreyScale
     trust_: dict[str, float]
     holds_: str
@@ -111,6 +117,8 @@ class TextureClassifier(ClassifierMixin, Saved):
             return np.concatenate([model.probabilities(vectors, is_grey) for _, vectors, is_grey in batches])
         maps = (self._label(load_named(place)[0]) for place in range(len(images)))
         counts = np.array([np.bincount(each[each >= 0], minlength=len(self.classes_)) for each in maps])
+        if len(empty := np.flatnonzero(~counts.any(axis=1))):
+            raise ValueError(f"{image_name(images, empty[0])} has too few valid pixels to describe")
         return counts / counts.sum(axis=1, keepdims=True)
 
     def predict(self, X: Images) -> np.ndarray:
@@ -127,15 +135,30 @@ class TextureClassifier(ClassifierMixin, Saved):
         )
 
     def predict_map(self, image: Image) -> np.ndarray:
-        """One of ``classes_`` for each pixel, in the image's height and width; masked where it is missing."""
+        """One of ``classes_`` for each pixel, in the image's height and width; masked where it is missing.
+
+        In an image that was marked for `fit`, the marked pixels keep their marks.
+        """
         check_is_fitted(self)
         labels = self._label(load(image, self.channel_axis))
         names = self.classes_.take(labels)
         return names if labels.min() >= 0 else np.ma.MaskedArray(names, labels < 0)
 
+    def predict_map_proba(self, image: Image) -> np.ndarray:
+        """float32 of shape (height, width, classes), whose likeliest class is that of `predict_map`."""
+        check_is_fitted(self)
+        model, picture = pixel_model(self, load(image, self.channel_axis))
+        shares = model.probabilities(
+            picture, recall(self.marked_, picture.shape, picture), len(self.classes_)
+        )
+        if picture.missing is None:
+            return shares
+        shares[picture.missing[0]] = np.nan
+        return np.ma.masked_invalid(shares, copy=False)
+
     def _label(self, picture: Stack) -> np.ndarray:
         model, picture = pixel_model(self, picture)
-        return model.label(picture)
+        return model.labels(picture, recall(self.marked_, picture.shape, picture))
 
     def _fit_marks(self, images: Collection, marks: list[Image]) -> Self:
         names = [image_name(images, place) for place in range(len(images))]
@@ -144,11 +167,14 @@ class TextureClassifier(ClassifierMixin, Saved):
         labels = read_marks(marks, images, [picture.valid() for picture in pictures], _MOST_MARKED)
         if len(labels[0].names) < 2:
             raise ValueError("two classes are needed, but the marks have one beside their ground")
-        self.pixel_models_ = [
-            learn_from_marks(pictures, [each.places - 1 for each in labels], self.rotation_invariant)
-        ]
+        pins = [np.subtract(each.places, 1, dtype=np.int16) for each in labels]
+        model, accuracies = learn_from_marks(pictures, pins, self.rotation_invariant)
+        self.pixel_models_, self.marked_ = [model], [*map(remember, pictures, pins)]
         self.classes_, self.colors_, self.image_model_ = labels[0].names, labels[0].colours, None
-        self.trust_ = {}
+        self.trust_, self.class_accuracy_ = (
+            {},
+            dict(zip(self.classes_.tolist(), accuracies.tolist(), strict=True)),
+        )
         self.holds_, self.band_names_, self.grey_scale_ = pictures[0].holds, pictures[0].band_names, scale
         return self
 
@@ -171,12 +197,13 @@ def fit_to_all(model: Classifier, training: Training, classes: np.ndarray) -> Cl
     model.image_model_ = training.image_model(np.arange(len(training.labels)), model.rotation_invariant)[0]
     model.trust_ = model.image_model_.shares()
     model.pixel_models_ = training.pixel_models(model.rotation_invariant)
+    model.marked_, model.class_accuracy_ = [], None
     model.classes_, model.colors_, first = classes, None, training.crops[0]
     model.holds_, model.band_names_, model.grey_scale_ = first.holds, first.band_names, training.scale
     return model
 
 
-def pixel_model(model: TextureClassifier, picture: Stack) -> tuple[WindowClassifier, Stack]:
+def pixel_model(model: TextureClassifier, picture: Stack) -> tuple[PixelModel, Stack]:
     """What labels this image's pixels, and the image as that takes it."""
     picture = _conforming(model, picture, "the image")
     return model.pixel_models_[-1 if picture.kind == "grey" else 0], picture

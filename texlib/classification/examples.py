@@ -1,5 +1,6 @@
 """Measure labelled images once, for any number of fits."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,11 +10,14 @@ from .._core.compute import spans, threaded
 from .._core.counting import count_cells
 from .._core.images import Stack
 from .._core.smoothing import halved
+from .._core.tiles import tiles
 from ..embedding import counts, patterns
 from ..embedding.features import Features
 
 _BATCH = 256  # images whose measurements are held at once
 _HALVED_SIDE = 512  # of the middle of an image, which is enough to see what halving does
+_CROP = 192  # pixels on a side: several windows, so that few of them are cut
+_MOSTLY = 2.5  # an image with this many times the area of its middle shows little that the middle does not
 
 Loader = Callable[[int], tuple[Stack, str]]  # from an image's place to the image, and its name for messages
 
@@ -53,6 +57,19 @@ def measure_batches(features: Features, load: Loader, places: np.ndarray) -> Ite
     for part in spans(len(places), _BATCH):
         sums, is_grey = zip(*threaded(measure, places[part].tolist()), strict=True)
         yield places[part], features.vectors(np.array(sums)), np.array(is_grey)
+
+
+def spread_crops(picture: Stack, side: int) -> list[Stack]:
+    """Copies of about side² pixels in all, from all over the valid part of an image."""
+    if math.prod(picture.shape) <= _MOSTLY * side**2 and (middle := picture.middle(side)).missing is None:
+        return [middle]
+    size = min(side, _CROP)
+    windows, valid = [tile.own for tile in tiles(picture.shape, (size, size), 0)], picture.valid()
+    counts = np.array([np.count_nonzero(valid[window]) for window in windows])
+    full = np.flatnonzero(2 * counts >= counts.max())
+    wanted = min(round(side**2 / max(counts.max(), 1)), len(full))
+    chosen = full[((np.arange(wanted) + 0.5) * len(full) / wanted).astype(int)]
+    return [picture.window(windows[k]).middle(size) for k in chosen]
 
 
 def _quadrant_sums(features: Features, picture: Stack, name: str) -> np.ndarray:

@@ -14,9 +14,10 @@ from .._core.labels import stratified_sample
 from .._core.pictures import alike, load_one, with_bands
 from ..embedding.features import Features
 from ..embedding.planes import fit_band_mix
-from ..segmentation.windows import WindowClassifier, learn_from_images
+from ..segmentation.pixel_model import PixelModel
+from ..segmentation.windows import learn_from_images
 from .constants import LANDMARKS
-from .examples import measure_batches, measure_examples
+from .examples import measure_batches, measure_examples, spread_crops
 from .images import ImageModel, fit_image_model
 
 _MAP_PIXELS = 1 << 21  # sampled from the training images, to learn the class of a single place
@@ -47,11 +48,12 @@ class Training:
         self.classes, everything = int(labels.max()) + 1, np.arange(len(images))
         order = pd.unique(np.concatenate([self._landmarks(part) for part in (everything, *parts)]))
 
-        self.cropped = order[: max(_MAP_PIXELS // _MAP_CROP**2, self.classes)]
-        side = max(math.isqrt(_MAP_PIXELS // len(self.cropped)), _MAP_CROP)
-        crops = threaded(lambda k: load_one(images, k, channel_axis).middle(side), self.cropped.tolist())
+        chosen = order[: max(_MAP_PIXELS // _MAP_CROP**2, self.classes)]
+        side = max(math.isqrt(_MAP_PIXELS // len(chosen)), _MAP_CROP)
+        crops = threaded(lambda k: spread_crops(load_one(images, k, channel_axis), side), chosen.tolist())
+        self.cropped = chosen.repeat([*map(len, crops)])
         names = [image_name(images, place) for place in self.cropped]
-        self.crops = alike(crops, names)
+        self.crops = alike([crop for own in crops for crop in own], names)
         self.scale = one_scale([*map(scale_of, self.crops)], names.__getitem__)
         self.features = Features(fit_band_mix(self.crops))
 
@@ -97,7 +99,11 @@ class Training:
         return np.concatenate([model.probabilities(*batch) for _, *batch in self._batches(part)])
 
     @one_blas_thread()
-    def pixel_models(self, rotation_invariant: bool) -> list[WindowClassifier]:
-        return learn_from_images(
-            self.features.mix, self.crops, self.labels[self.cropped], self.classes, rotation_invariant
-        )
+    def pixel_models(self, rotation_invariant: bool) -> list[PixelModel]:
+        labels = self.labels[self.cropped]
+        return [
+            *map(
+                PixelModel,
+                learn_from_images(self.features.mix, self.crops, labels, self.classes, rotation_invariant),
+            )
+        ]

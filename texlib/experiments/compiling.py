@@ -39,6 +39,7 @@ def _look() -> None:
     pair = np.hstack([images[0], images[-1]])
     TextureClassifier().fit(images, classes(_tiles())).predict_map(pair)
     segment(np.dstack([pair, pair, pair // 2]))
+    TextureClassifier().fit(pair, 1 + (pair > 128)).predict_map(pair)
     with tempfile.TemporaryDirectory() as folder:
         save_all({str(k): image for k, image in enumerate(images)}, Path(folder))
         for method in METHODS:

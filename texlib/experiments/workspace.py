@@ -9,6 +9,7 @@ import joblib
 import numpy as np
 import rasterio
 from PIL import Image
+from scipy import ndimage
 from skimage.draw import disk
 
 from .. import datasets
@@ -88,6 +89,24 @@ def example_scene() -> tuple[Path, Path]:
     examples = tiled({name: texture[:128] for name, texture in textures.items()}, 128)
     mosaic, _ = datasets.mosaic([texture[128:, :384] for texture in textures.values()], 4, size=384, seed=1)
     return save_all(examples, output("examples")), save_all({"scene": mosaic}, output("")) / "scene.png"
+
+
+def example_micrographs(side: int = 256) -> tuple[Path, Path]:
+    """Folders of four synthetic micrographs, of plates in a matrix with cracks, and of strokes on three."""
+    textures, images, marks = datasets.builtin_textures(), {}, {}
+    for k in range(4):
+        noise = np.random.default_rng(k).normal(size=(2, side, side))
+        plates, ridge = ndimage.gaussian_filter(noise[0], (10, 4)), ndimage.gaussian_filter(noise[1], 24)
+        truth = np.where(np.abs(ridge) < np.hypot(*np.gradient(ridge)), 3, np.where(plates > 0, 2, 1))
+        matrix, plate = (np.roll(textures[name], 70 * k, 0)[:side, :side] for name in ("sand", "gravel"))
+        shades = [80 + matrix // 3, 120 + plate // 4, 40 + matrix // 4]
+        images[f"field {k + 1}"] = np.choose(truth - 1, shades)
+        is_stroke = (np.arange(side)[:, None] % 64 // 2 == 16) | (
+            (truth == 3) & (np.arange(side) < side // 3)
+        )
+        marks[f"field {k + 1}"] = (truth * is_stroke).astype(np.uint8)
+    marks.popitem()
+    return save_all(images, output("micrographs")), save_all(marks, output("strokes"))
 
 
 def images_by_name(folder: str | os.PathLike) -> dict[str, Path]:

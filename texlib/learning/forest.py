@@ -1,10 +1,13 @@
-"""A fitted forest of scikit-learn's as plain arrays, which any later version can open."""
+"""A fitted forest of scikit-learn's as plain arrays, which are fast and which any later version can open."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._core.compute import kernel
+
+_ABREAST = 16  # samples that descend a tree together, so that the processor need not wait on any one
 
 
 class Forest(NamedTuple):
@@ -13,28 +16,35 @@ class Forest(NamedTuple):
     roots: np.ndarray
     features: np.ndarray
     thresholds: np.ndarray
-    children: np.ndarray  # (nodes, 2), and negative in a leaf
+    children: np.ndarray  # (nodes, 2). A leaf is its own child
     shares: np.ndarray  # (nodes, classes)
 
-    def probabilities(self, planes: np.ndarray) -> np.ndarray:
-        """The mean of the leaves' shares: (classes, ...) from float32 features of shape (features, ...)."""
-        rows = np.ascontiguousarray(planes.reshape(len(planes), -1).T)
+    def some(self, trees: slice) -> "Forest":
+        return self._replace(roots=self.roots[trees].copy())
+
+    def probabilities(self, rows: np.ndarray) -> np.ndarray:
+        """The mean of the leaves' shares: (samples, classes) from float32 of shape (samples, features)."""
         out = np.zeros((len(rows), self.shares.shape[1]), np.float32)
-        _descend(rows, *self, out)
-        return (out.T / np.float32(len(self.roots))).reshape(-1, *planes.shape[1:])
+        _descend(np.ascontiguousarray(rows), *self, out)
+        return out / np.float32(len(self.roots))
 
 
-def as_forest(fitted: Any) -> Forest:
-    trees = [each.tree_ for each in fitted.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    children = [np.column_stack([tree.children_left, tree.children_right]) for tree in trees]
-    return Forest(
-        roots,
-        np.concatenate([tree.feature for tree in trees]),
-        np.concatenate([tree.threshold for tree in trees]),
-        np.vstack([np.where(own < 0, -1, own + root) for own, root in zip(children, roots, strict=True)]),
-        np.vstack([tree.value[:, 0] for tree in trees], dtype=np.float32),
-    )
+def as_forest(fitted: Iterable[Any]) -> Forest:
+    """From scikit-learn's trees, which all have the same classes."""
+    roots, parts = [0], []
+    for each in fitted:
+        tree = each.tree_
+        children = np.column_stack([tree.children_left, tree.children_right])
+        children = roots[-1] + np.where(children < 0, np.arange(len(children))[:, None], children)
+        shares = tree.value[:, 0].astype(np.float32)
+        # Rounded down, a threshold divides float32 features just as it did.
+        rounded = tree.threshold.astype(np.float32)
+        rounded = np.where(rounded > tree.threshold, np.nextafter(rounded, np.float32(-np.inf)), rounded)
+        parts.append(
+            (np.maximum(tree.feature, 0).astype(np.uint32), rounded, children.astype(np.uint32), shares)
+        )
+        roots.append(roots[-1] + len(children))
+    return Forest(np.array(roots[:-1], np.uint32), *map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel
@@ -47,9 +57,17 @@ def _descend(
     shares: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    for i in range(len(rows)):
-        for node in roots:
-            while children[node, 0] >= 0:
-                node = children[node, np.int64(rows[i, features[node]] > thresholds[node])]
-            for k in range(out.shape[1]):
-                out[i, k] += shares[node, k]
+    nodes = np.empty(_ABREAST, np.uint32)
+    for first in range(0, len(rows), _ABREAST):
+        some, totals = rows[first : first + _ABREAST], out[first : first + _ABREAST]
+        for root in roots:
+            nodes[:], moved = root, np.uint32(1)
+            while moved:
+                moved = np.uint32(0)
+                for i in range(len(some)):
+                    node = nodes[i]
+                    nodes[i] = children[node, np.uint32(some[i, features[node]] > thresholds[node])]
+                    moved |= nodes[i] ^ node
+            for i in range(len(some)):
+                for k in range(out.shape[1]):
+                    totals[i, k] += shares[nodes[i], k]

@@ -5,16 +5,16 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
 from rasterio.io import DatasetWriter
 from rasterio.windows import Window
-from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from .._core.compute import one_blas_thread
+from .._core.files.pixel_size import pixel_area
 from .._core.files.source import Band, Source, is_several
 from .._core.images import Stack, band_order
 from .._core.pictures import as_picture, bands_to_read
@@ -22,11 +22,16 @@ from .._core.tiles import Tile, over_tiles, tiles
 from ..classification.classifier import TextureClassifier, pixel_model
 from ..defects import surface
 from ..defects.detector import DefectDetector, checked
-from ..segmentation import cells
+from ..segmentation.remembered import recall
 from .rasters import Grid, overview, xml_text
 
 Model: TypeAlias = TextureClassifier | DefectDetector
 Writer: TypeAlias = Callable[[Grid, list[str], str, float], AbstractContextManager[DatasetWriter]]
+
+
+class Areas(NamedTuple):
+    pixels: dict[Any, int]  # of each class; none in a defect map
+    pixel: tuple[float, str] | None  # the area of one, and its unit
 
 
 class _Job(NamedTuple):
@@ -34,12 +39,11 @@ class _Job(NamedTuple):
     dtype: str
     nodata: float
     tiles: list[Tile]
-    compute: Callable[[Stack, Tile], np.ndarray]
+    compute: Callable[[slice, Stack, Tile], np.ndarray]  # from some rows, their pixels, and a tile of those
     classes: dict[int, str]  # the name of each value
 
 
-def map_with_model(image: Source, band: Band, writer: Writer, model: Model, progress: bool) -> None:
-    check_is_fitted(model)
+def map_with_model(image: Source, band: Band, writer: Writer, model: Model, progress: bool) -> Areas:
     band = bands_to_read(image, band, model.channel_axis)
     if is_several(band):
         order = band_order(image.band_names(band), model.band_names_, "the image")
@@ -55,6 +59,7 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
         if isinstance(model, TextureClassifier)
         else _defect_job(model, whole, image.shape)
     )
+    counts = np.zeros(len(job.classes), int)
     with writer(Grid(image.shape), [job.name], job.dtype, job.nodata) as out, one_blas_thread():
         strips = [list(row) for _, row in groupby(job.tiles, lambda tile: tile.own[0].start)]
         for row in tqdm(strips, "Mapping", delay=0.5, disable=not progress):
@@ -62,16 +67,22 @@ def map_with_model(image: Source, band: Band, writer: Writer, model: Model, prog
             own, halo = row[0].inner[0], slice(0, rows.stop - rows.start)
             in_strip = [Tile((own, tile.own[1]), (halo, tile.with_halo[1]), tile.inner) for tile in row]
             strip = as_picture(read(rows), is_several(band), like=whole)
-            for tile, (_, result) in zip(row, over_tiles(partial(job.compute, strip), in_strip), strict=True):
+            for tile, (_, result) in zip(
+                row, over_tiles(partial(job.compute, rows, strip), in_strip), strict=True
+            ):
                 out.write(result, 1, window=Window.from_slices(*tile.own))
+                counts += [np.count_nonzero(result == value) for value in job.classes] or 0
         if job.classes:
             _name_classes(out, job.classes)
             if (colours := model.colors_) is not None and max(job.classes) < 2**16 - 1:
                 out.write_colormap(1, dict(zip(job.classes, map(tuple, colours.tolist()), strict=True)))
+    pixels = dict(zip(model.classes_.tolist(), counts.tolist(), strict=True)) if job.classes else {}
+    return Areas(pixels, pixel_area(image))
 
 
 def _class_job(model: TextureClassifier, whole: Stack, shape: tuple[int, int]) -> _Job:
-    classifier, classes = pixel_model(model, whole)[0], model.classes_
+    (classifier, whole), classes = pixel_model(model, whole), model.classes_
+    pinned = recall(model.marked_, shape, whole)
     is_numbered = classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < 2**31
     values = classes if is_numbered else np.arange(len(classes))
     dtype = np.min_scalar_type(int(values.max()) + 1)
@@ -80,8 +91,10 @@ def _class_job(model: TextureClassifier, whole: Stack, shape: tuple[int, int]) -
         "class",
         dtype.name,
         int(values[-1]),
-        tiles(shape, (cells.TILE, cells.TILE), cells.HALO),
-        lambda picture, tile: values[classifier.label_tile(picture, tile)],
+        classifier.tiles(shape),
+        lambda rows, strip, tile: values[
+            classifier.tile_labels(strip, tile, None if pinned is None else pinned[rows])
+        ],
         dict(zip(values[:-1].tolist(), map(str, classes), strict=True)),
     )
 
@@ -89,7 +102,9 @@ def _class_job(model: TextureClassifier, whole: Stack, shape: tuple[int, int]) -
 def _defect_job(model: DefectDetector, whole: Stack, shape: tuple[int, int]) -> _Job:
     checked(model, whole._replace(pixels=np.broadcast_to(0, (len(whole.pixels), *shape))), "the image")
     work = tiles(shape, (surface.TILE, surface.TILE), surface.HALO)
-    return _Job("defects", "float32", np.nan, work, model.surface_.heat_tile, {})
+    return _Job(
+        "defects", "float32", np.nan, work, lambda _, strip, tile: model.surface_.heat_tile(strip, tile), {}
+    )
 
 
 def _name_classes(out: DatasetWriter, classes: dict[int, str]) -> None:

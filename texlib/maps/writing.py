@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 from rasterio.windows import Window
+from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
 from .._core.arguments import feature_synonyms, pair
@@ -15,7 +17,7 @@ from .._core.compute import spans
 from .._core.files.reading import MAX_PIXELS, open_image
 from .._core.files.source import Band, Page, RefusedImage, Source, is_several
 from .._core.files.writing import check_target
-from .._core.images import as_stack
+from .._core.images import as_stack, has_bands
 from .._core.tiles import grid_shape
 from .._core.types import Pair, Size, StrPath
 from ..descriptors.base import covered
@@ -23,7 +25,8 @@ from ..descriptors.levels import grey_range, require_overlap
 from ..features.lookup import Options, checked, has_levels, kind_of, learnt
 from ..features.windows import checked_names, describe_part, examples
 from ..histograms.features import Feature
-from .models import Model, Writer, map_with_model
+from .folders import map_folder
+from .models import Areas, Model, Writer, map_with_model
 from .rasters import TILE, Grid, new_map, overview
 
 _WINDOW = 15
@@ -44,7 +47,7 @@ def map_texture(
     progress: bool = True,
     min_valid: float | None = None,
     **options: Unpack[Options],
-) -> Path:
+) -> Path | pd.DataFrame:
     """`describe` an image of any size, or apply a fitted model to it, and save the result as a tiled TIFF.
 
     The map has a named float32 band for each feature, NaN for no-data, and the source's georeferencing and
@@ -59,13 +62,20 @@ def map_texture(
     Parameters
     ----------
     source, target : path
-        The target appears only when it is complete.
+        The target appears only when it is complete. With a model, both may be folders.
     feature : as in `describe`, or a fitted model
     window, step, min_valid, **options : as in `describe`
         The window is 15 pixels by default. A model takes none of these.
     page, band : as in `read_image`
         A file of several pages needs ``page``. With several bands, each gets its own features and its own
         default ``range``.
+
+    Returns
+    -------
+    Path or DataFrame
+        The map. For a folder, the table that is saved among the maps as ``areas.csv``. It has a row for each
+        ``file`` and ``class``: its ``pixels``, its ``share`` of the valid ones, and its ``area`` in the
+        ``unit`` that the file declares. A file that cannot be mapped has one row, with its ``error``.
 
     Examples
     --------
@@ -75,27 +85,43 @@ def map_texture(
     >>> tifffile.imread(map_texture(files("skimage") / "data" / "brick.png", target, progress=False)).shape
     (512, 512, 5)
     """
-    path, target = Path(source).expanduser().absolute(), check_target(target, overwrite)
-    is_model = isinstance(feature, Model)
-    given = {"window": window, "step": None if step == 1 else step, "min_valid": min_valid, **options}
-    if is_model and (unused := [name for name, value in given.items() if value is not None]):
-        raise TypeError(f"a model maps every pixel in its own way, so {unused[0]} has no effect")
-    takes_bands = getattr(feature, "channel_axis", None) not in ("auto", None)
-    with open_image(path, page, band is None and not is_model, is_model and takes_bands) as image:
-        if image.block is None and math.prod(image.shape) > MAX_PIXELS:
-            raise RefusedImage(
-                f"only TIFF and JPEG 2000 can be read in parts, and it has over {MAX_PIXELS:,} pixels"
-            )
-        writer = partial(new_map, target, path, image)
-        if isinstance(feature, Model):
-            map_with_model(image, band, writer, feature, progress)
-        else:
-            sizes = pair("window", _WINDOW if window is None else window), pair("step", step)
-            min_valid = 0.5 if min_valid is None else min_valid
-            _describe(
-                image, band, writer, feature, *sizes, min_valid, checked(feature, {**options}), progress
-            )
+    path = Path(source).expanduser().absolute()
+    if isinstance(feature, Model):
+        given = {"window": window, "step": None if step == 1 else step, "min_valid": min_valid, **options}
+        if unused := [name for name, value in given.items() if value is not None]:
+            raise TypeError(f"a model maps every pixel in its own way, so {unused[0]} has no effect")
+        check_is_fitted(feature)
+        map_file = partial(_apply, feature, page, band)
+        if path.is_dir():
+            return map_folder(path, Path(target).expanduser().resolve(), map_file, overwrite, progress)
+        map_file(path, target := check_target(target, overwrite), progress)
+        return target
+    if path.is_dir():
+        raise IsADirectoryError(
+            f"{path} is a folder, which needs a fitted model; describe its files one by one"
+        )
+    target = check_target(target, overwrite)
+    with open_image(path, page, luma_only=band is None) as image:
+        sizes = pair("window", _WINDOW if window is None else window), pair("step", step)
+        min_valid = 0.5 if min_valid is None else min_valid
+        writer = _writer(target, path, image)
+        _describe(image, band, writer, feature, *sizes, min_valid, checked(feature, {**options}), progress)
     return target
+
+
+def _writer(target: Path, path: Path, image: Source) -> Writer:
+    if image.block is None and math.prod(image.shape) > MAX_PIXELS:
+        raise RefusedImage(
+            f"only TIFF and JPEG 2000 can be read in parts, and it has over {MAX_PIXELS:,} pixels"
+        )
+    return partial(new_map, target, path, image)
+
+
+def _apply(
+    model: Model, page: Page | None, band: Band, path: Path, target: Path, progress: bool = False
+) -> Areas:
+    with open_image(path, page, pages_as_bands=has_bands(model.channel_axis)) as image:
+        return map_with_model(image, band, _writer(target, path, image), model, progress)
 
 
 def _describe(

@@ -1,14 +1,12 @@
 """Between pixels and the grid of cells."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, special
 
 from .._core.smoothing import Spacings, smoothed
 from ..embedding.features import Features
 from ..learning.potts import Potts, best_of
 from .constants import CELL, WINDOW
-
-TILE, HALO = 1024, 96  # the halo covers the codes' reach and nearly all of the smoothing's
 
 
 def cell_lines(shape: tuple[int, ...], cell: int) -> list[np.ndarray]:
@@ -32,6 +30,11 @@ def label_cells(
     """Compact regions from scores of shape (classes, rows, columns)."""
     scores = smoothed(prior.clipped(scores) * used, (1,))
     return prior.labels(scores, np.where(used, best_of(smoothed(scores, (1, 2))), -1), pinned)
+
+
+def cell_posterior(scores: np.ndarray, prior: Potts) -> np.ndarray:
+    """Each cell's probabilities by its own scores. Clipping took about half of their evidence away."""
+    return special.softmax(2 * smoothed(prior.clipped(scores), (1,)), axis=0)
 
 
 def pixel_labels(

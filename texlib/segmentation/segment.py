@@ -77,7 +77,7 @@ def segment(
             raise ValueError(f"marks must be from 0 (unmarked) to 2**31 - 1, not up to {names[-1]}")
         if count not in (None, len(names)):
             raise ValueError(f"n_segments is {count}, but marks holds {len(names)} different labels")
-        _rename(learn_from_marks([picture], [pinned]).label(picture, pinned), names, labels[box])
+        _rename(learn_from_marks([picture], [pinned]).model.labels(picture, pinned), names, labels[box])
     elif valid.any():
         found = label_regions(picture, count)
         _rename(found, 1 + _ranks_by_size(found), labels[box])

@@ -14,8 +14,8 @@ from .._core.types import Window
 from ..embedding.features import Codes, Features, fit_features
 from ..embedding.planes import fit_band_mix
 from .boundaries import code_evidence, likelihood_tables, sharpened
-from .cells import HALO, TILE, cell_lines, filled, label_cells, pixel_labels, used_cells
-from .constants import CELL, CELL_PRIOR, PIXEL_PRIOR
+from .cells import cell_lines, filled, label_cells, pixel_labels, used_cells
+from .constants import CELL, CELL_PRIOR, HALO, PIXEL_PRIOR, TILE
 from .evidence import Grid, as_grid, memberships
 from .regions import find_regions
 

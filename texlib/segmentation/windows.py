@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._core.compute import one_blas_thread, threaded
+from .._core.compute import threaded
 from .._core.images import Stack
-from .._core.smoothing import Spacings
-from .._core.tiles import Tile, stitched, tiles
+from .._core.smoothing import Spacings, smoothed
+from .._core.tiles import Tile
 from ..embedding.counts import pooled_over_rotations, without_rotation
 from ..embedding.features import Features, fit_features
 from ..embedding.planes import BandMix
@@ -17,9 +17,8 @@ from ..learning.discriminant import Discriminant, class_means, fit_discriminant,
 from ..learning.potts import Potts
 from ..learning.whitening import scatter
 from .boundaries import likelihood_tables, sharpened
-from .cells import HALO, TILE, cell_labels, cell_lines, label_cells, pixel_labels, window_vectors
+from .cells import cell_labels, cell_lines, cell_posterior, label_cells, pixel_labels, window_vectors
 from .constants import CELL, CELL_PRIOR, PIXEL_PRIOR, SHRINKAGE, WINDOW, WINDOW_SAMPLE
-from .thin import ThinClassifier
 
 
 class WindowClassifier(NamedTuple):
@@ -28,41 +27,35 @@ class WindowClassifier(NamedTuple):
     first_subclasses: np.ndarray  # for each class
     tables: np.ndarray  # of `likelihood_tables`
     rotation_invariant: bool
-    thin: ThinClassifier | None = None
     cell: int = CELL
     window: Spacings = WINDOW
     cell_prior: Potts = CELL_PRIOR
     pixel_prior: Potts = PIXEL_PRIOR
 
-    @one_blas_thread()
-    def label(self, picture: Stack, pinned: np.ndarray | None = None) -> np.ndarray:
-        """The number of each pixel's class, or -1 where it is missing. ``pinned`` fixes some."""
-        work, out = tiles(picture.shape, (TILE, TILE), HALO), np.empty(picture.shape, np.int32)
-        return stitched(lambda tile: self.label_tile(picture, tile, pinned), work, out)
+    def scores(self, windows: np.ndarray) -> np.ndarray:
+        """Shape (classes, ...): the log-likelihood of each class's likeliest subclass."""
+        scores = self.discriminant.scores(without_rotation(windows) if self.rotation_invariant else windows)
+        return np.maximum.reduceat(scores, self.first_subclasses)
 
-    def label_tile(self, picture: Stack, tile: Tile, pinned: np.ndarray | None = None) -> np.ndarray:
+    def labels(self, picture: Stack, tile: Tile, pinned: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """The class of each of a tile's own pixels, or -1; and the scores of its cells, with their halo."""
         pins = None if pinned is None else pinned[tile.with_halo]
         codes, valid = self.features.codes(picture, tile.with_halo), picture.window(tile.with_halo).valid()
         sums = self.features.cell_sums(codes, *cell_lines(valid.shape, self.cell))
-        windows = window_vectors(self.features, sums, self.window)
-        scores = self.discriminant.scores(without_rotation(windows) if self.rotation_invariant else windows)
-        scores = np.maximum.reduceat(scores, self.first_subclasses)
-        cells = label_cells(
-            scores, sums[..., -1] > 0, self.cell_prior, None if pins is None else cell_labels(pins, self.cell)
+        scores = self.scores(window_vectors(self.features, sums, self.window))
+        pinned_cells = None if pins is None else cell_labels(pins, self.cell)
+        cells = label_cells(scores, sums[..., -1] > 0, self.cell_prior, pinned_cells)
+        blocky = pixel_labels(cells, valid, pins, self.cell)
+        return sharpened(codes, blocky, self.tables, self.pixel_prior, tile.inner, pins), scores
+
+    def probabilities(self, picture: Stack, tile: Tile, pinned: np.ndarray | None) -> np.ndarray:
+        """The mean of two opinions: a pixel's label under the Potts prior, and its window's posterior."""
+        labels, scores = self.labels(picture, tile, pinned)
+        rows, columns = (np.arange(side.start, side.stop) // self.cell for side in tile.inner)
+        posterior = smoothed(
+            cell_posterior(scores, self.cell_prior).take(rows, 1).take(columns, 2), (1, 2, 4)
         )
-        labels = sharpened(
-            codes,
-            pixel_labels(cells, valid, pins, self.cell),
-            self.tables,
-            self.pixel_prior,
-            tile.inner,
-            pins,
-        )
-        return (
-            labels
-            if self.thin is None
-            else self.thin.overrule(self.features.mix, picture, tile, labels, pins)
-        )
+        return (one_hot(labels, len(scores)) + posterior) / 2
 
 
 def fit_windows(

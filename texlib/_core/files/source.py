@@ -69,6 +69,7 @@ class Source:
     is_lossy: bool = False
     classes: dict[int, str] = field(default_factory=dict)  # the name of each value, in a class map
     files: list[Path] = field(default_factory=list)  # the others that hold its planes
+    description: str = ""  # a TIFF's, where microscopes keep their metadata
     layout: str = ""  # the file's pages and axes, for messages
 
     @property

@@ -61,6 +61,7 @@ def source_of(directory: Directory, file: tifffile.TiffFile, stack: ExitStack, d
         declared_orientation(page.tags.valueof("Orientation")),
         block_of(page),
         is_lossy=page.compression in _JPEG,
+        description="" if page.is_reduced else first.description,
         files=[Path(directory.parent.filehandle.path)],
     )
     _apply_photometric(source, page, file)
