@@ -10,7 +10,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pytest
-from released import write_0_2
+from released import write_0_2, write_0_2_search
 from released.write import HERE, WINNERS, holed, searches, tiles
 from sklearn.base import clone
 
@@ -67,6 +67,12 @@ def test_index_of_the_second_release(method, tmp_path):
     hits = write_0_2.searches(texlib.TextureIndex(shutil.copy(HERE / f"v2_{method}.index", tmp_path)))
     assert [Path(hit.path).name for hit in hits] == SECOND[f"{method} paths"].tolist()
     np.testing.assert_allclose([hit[1:] for hit in hits], SECOND[f"{method} hits"], atol=1e-4)
+
+
+def test_other_sizes_and_feedback_in_an_index_of_the_second_release(tmp_path):
+    """Every term of the ranking shows in these distances."""
+    index = texlib.TextureIndex(shutil.copy(HERE / "v2_many.index", tmp_path))
+    np.testing.assert_allclose([*write_0_2_search.distances(index)], np.load(HERE / "v2_many.npy"), atol=1e-3)
 
 
 class OnlyPublic(pickle.Unpickler):

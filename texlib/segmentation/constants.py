@@ -35,8 +35,9 @@ EVIDENCE_WEIGHTS = {
 MARKS_SAMPLE = 24000  # marked pixels; more add a little to complete marks, and nothing to strokes
 FOLDS, FOLD_SAMPLE = 3, 6000  # the pixels that the trees of one fold learn from
 TREES, FOLD_TREES = 40, 8  # of the forest that maps, and of each that is only scored on held-out strokes
+PLENTY = 80  # marked pixels of the rarest class: about one stroke
 LEAF = 8  # pixels: strokes stray, so no leaf rests on fewer
-SPLIT_CHOICE = 0.3  # share of the features that a split chooses among
+SPLIT_CHOICE = (10, 15)  # features that a split chooses among: few marks need trees that differ more
 # Of the marks' deviation in brightness, since exposures differ. More would lose a frame of one plain phase.
 OFFSET_JITTER = 0.15
 TRANSPLANTED = 0.25  # share of the pixels that are given other surroundings; more spoil textures

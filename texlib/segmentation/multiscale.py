@@ -49,7 +49,7 @@ class Multiscale(NamedTuple):
     scales: int = 5  # each blurs the last at twice the spacing, so their deviations run from 0.7 to 13 pixels
     background: Spacings = (32, 64)  # which continues the last scale's blur
     texture_scales: int = 4  # the finest, which have a structure tensor
-    most_bands: int = 12  # evenly spaced; each costs five features
+    most_bands: int = 12  # evenly spaced; each costs six features
 
     @property
     def brightness_columns(self) -> list[int]:
@@ -62,7 +62,7 @@ class Multiscale(NamedTuple):
         bands = len(self.mix.low[self._bands]) * (self.mix.kind == "bands")
         widest, planes = self.scales, 2 * (self.mix.kind != "grey") + bands
         at_scales = np.repeat(range(self.scales), _PER_SCALE)
-        colour = np.repeat([0, 0, 2, 4, widest], planes)
+        colour = np.repeat([0, 0, 1, 2, 3, widest], planes)
         windows = [np.repeat([scale + 1, min(scale + 3, widest)], 3) for scale in range(self.texture_scales)]
         return np.hstack([0, at_scales, colour, *windows])
 
@@ -102,11 +102,11 @@ class Multiscale(NamedTuple):
 
 
 def _colour_features(planes: np.ndarray) -> np.ndarray:
-    """At half resolution: each plane at two scales, and less its surroundings."""
-    fine = halved(planes)
-    middle = smoothed(fine, (1, 2))
-    coarse = smoothed(middle, (4, 8))
-    return np.concatenate([middle, coarse, fine - smoothed(coarse, (16, 32))])
+    """At half resolution: each plane at three scales, and less its surroundings."""
+    blurs = [halved(planes)]
+    for spacing in 1, 2, 4:
+        blurs.append(smoothed(blurs[-1], (spacing,)))
+    return np.concatenate([*blurs[1:], blurs[0] - smoothed(blurs[-1], (8, 16, 32))])
 
 
 def _texture_features(blur: np.ndarray, scale: int) -> np.ndarray:

@@ -28,6 +28,7 @@ from .constants import (
     LEAF,
     NARROW,
     OFFSET_JITTER,
+    PLENTY,
     PRIOR_POWER,
     SPLIT_CHOICE,
     TILE,
@@ -37,6 +38,7 @@ from .constants import (
 from .multiscale import Multiscale
 from .strokes import Sample
 
+_PARTS = 4  # of the forest, which are fitted side by side
 _BATCH = 1 << 13  # pixels whose features are held at once
 _PROBE = 4096  # pixels that are enough to find the classes' shares and widths
 
@@ -81,14 +83,16 @@ class MarkedTrees:
     def __init__(self, mix: BandMix, pictures: list[Stack], sample: Sample) -> None:
         self.features, self.sample, classes = Multiscale(mix), sample, sample.classes.max() + 1
         marked, beside, *anywhere = _measured(self.features, pictures, sample)
-        self.rows = _augmented(self.features, marked)
+        # A class of a few dots would be lost to large leaves, transplants and the prior, so those shrink.
+        self.plenty = min(np.bincount(sample.classes).min() / PLENTY, 1)
+        self.rows = _augmented(self.features, marked, self.plenty * TRANSPLANTED)
         held_out = one_hot(sample.classes, classes).T  # which a lone pixel keeps
         probe = stratified_sample(sample.classes, _PROBE)
 
         def predict(fold: int) -> list[np.ndarray]:
             own = sample.folds == fold
             kept = np.flatnonzero(~own)[stratified_sample(sample.classes[~own], FOLD_SAMPLE)]
-            forest = as_forest(_trees(self.rows[kept], sample.classes[kept], fold))
+            forest = as_forest(self._trees(kept, FOLD_TREES, fold))
             held_out[own] = forest.probabilities(marked[own])
             return [*map(forest.probabilities, [marked[probe], beside[probe], *anywhere])]
 
@@ -96,7 +100,7 @@ class MarkedTrees:
         votes = [np.sum(each, axis=0) for each in zip(*by_fold, strict=True)]
         counts = np.bincount(votes[2].argmax(axis=1), minlength=classes) + 1
         self.shares = counts / counts.sum()  # of the images round the marks
-        self.weights = (self.shares**PRIOR_POWER).astype(np.float32)
+        self.weights = (self.shares ** (self.plenty * PRIOR_POWER)).astype(np.float32)
         self.held_out = held_out * self.weights / (held_out @ self.weights)[:, None]  # (pixels, classes)
 
         on, off, here, there = ((each * self.weights).argmax(axis=1) for each in votes)
@@ -105,33 +109,33 @@ class MarkedTrees:
         self.is_narrow = np.maximum(*persistence) < NARROW
 
     def fit(self) -> TreeClassifier:
-        parts = threaded(partial(_trees, self.rows, self.sample.classes), range(TREES // FOLD_TREES))
+        parts = threaded(partial(self._trees, np.arange(len(self.rows)), TREES // _PARTS), range(_PARTS))
         return TreeClassifier(self.features, as_forest(itertools.chain(*parts)), self.weights)
 
+    def _trees(self, kept: np.ndarray, count: int, seed: int) -> list:
+        leaf = max(int(self.plenty * LEAF), 1)
+        choice = int(np.interp(self.plenty, (0, 1), SPLIT_CHOICE))
+        trees = ExtraTreesClassifier(
+            count,
+            min_samples_leaf=leaf,
+            max_features=choice,
+            class_weight="balanced",
+            random_state=seed,
+        )
+        return list(trees.fit(self.rows[kept], self.sample.classes[kept]).estimators_)
 
-def _augmented(features: Multiscale, marked: np.ndarray) -> np.ndarray:
+
+def _augmented(features: Multiscale, marked: np.ndarray, share: float) -> np.ndarray:
     """The marks' features under other exposures, and some of them in other surroundings.
 
-    Trees would as soon tell a stroke by its surroundings as by what lies under it. So some pixels take their
+    Trees would as soon tell a stroke by its surroundings as by what lies under it. So a ``share`` take their
     features beyond a random scale from another pixel.
     """
     rng, count = np.random.default_rng(0), len(marked)
-    kept_scales = np.where(rng.random(count) < TRANSPLANTED, rng.integers(1, features.scales, count), np.inf)
+    kept_scales = np.where(rng.random(count) < share, rng.integers(1, features.scales, count), np.inf)
     rows = np.where(features.reaches > kept_scales[:, None], marked[rng.permutation(count)], marked)
     rows[:, features.brightness_columns] += rng.normal(0, OFFSET_JITTER * marked[:, 0].std(), (count, 1))
     return rows
-
-
-def _trees(rows: np.ndarray, labels: np.ndarray, seed: int) -> list:
-    leaf = min(LEAF, 1 + np.bincount(labels).min() // LEAF)  # so that a few dots can fill several leaves
-    trees = ExtraTreesClassifier(
-        FOLD_TREES,
-        min_samples_leaf=leaf,
-        max_features=SPLIT_CHOICE,
-        class_weight="balanced",
-        random_state=seed,
-    )
-    return list(trees.fit(rows, labels).estimators_)
 
 
 def _persistence(here: np.ndarray, beside: np.ndarray, classes: int) -> np.ndarray:
