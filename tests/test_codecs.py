@@ -105,6 +105,8 @@ def test_jpeg_2000_from_two_writers(suffix, mode, tmp_path):
     ("mode", "suffix"), [("YCbCr", "jp2"), ("YCbCr", "tif"), ("CMYK", "jp2"), ("CMYK", "tif")]
 )
 def test_other_colour_spaces_become_rgb(mode, suffix, tmp_path):
+    if (mode, suffix) == ("CMYK", "jp2"):
+        pytest.importorskip("PIL", "11.1", "an older Pillow cannot write the file")
     Image.fromarray(RGB).convert(mode).save(path := tmp_path / f"a.{suffix}")
     assert_allclose(read_image(path, color=True), RGB.astype(int), atol=4)
 

@@ -100,6 +100,7 @@ def test_a_saved_model_names_only_public_classes_and_a_newer_one_is_refused(name
 
 
 def test_an_old_file_opens_in_a_new_process():
+    pytest.importorskip("pandas", "3", "pandas cannot open the tables that a later version saved")
     code = "import joblib, sys; print(joblib.load(sys.argv[1]).feature[0], joblib.load(sys.argv[2]).classes_)"
     files = HERE / "v2_comparison.joblib", HERE / "v2_marks.joblib"
     assert subprocess.check_output([sys.executable, "-W", "ignore", "-c", code, *files]) == b"SCOV [3 8]\n"
