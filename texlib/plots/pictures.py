@@ -79,19 +79,23 @@ def overlay(image: Image, labels: np.ndarray, colors: ArrayLike | None = None) -
     >>> overlay(np.eye(4), np.zeros((4, 4), int)).shape
     (4, 4, 3)
     """
-    grey = as_stack(image, one=True).floats(0)
-    grey = np.nan_to_num((grey - np.nanmin(grey)) / (np.nanmax(grey) - np.nanmin(grey) or 1))[..., None]
-    labels, tints = np.ma.filled(np.ma.asarray(labels, int), -1), _tints(colors)
-    tinted = np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * tints[labels % len(tints)])
+    labels = np.ma.filled(np.ma.asarray(labels, int), -1)
+    tinted = _tinted(image, labels, colors)
     tinted[find_boundaries(labels)] = 1
     return tinted
+
+
+def _tinted(image: Image, labels: np.ndarray, colors: ArrayLike | None) -> np.ndarray:
+    grey, tints = as_stack(image, one=True).floats(0), _tints(colors)
+    grey = np.nan_to_num((grey - np.nanmin(grey)) / (np.nanmax(grey) - np.nanmin(grey) or 1))[..., None]
+    return np.where(labels[..., None] < 0, grey, 0.5 * grey + 0.5 * tints[labels % len(tints)])
 
 
 @styled()
 def class_map(
     image: Image, found: np.ndarray, classes: Sequence[object], colors: ArrayLike | None = None
 ) -> Plot:
-    """An image beside its `overlay` with a map of ``classes``, which a legend names.
+    """An image beside a copy tinted by a map of ``classes``, which a legend names.
 
     For the colours that a classifier's marks were painted in, pass its ``colors_``.
 
@@ -101,7 +105,7 @@ def class_map(
     1
     """
     places = pd.Index(classes).get_indexer(np.asarray(found).ravel()).reshape(found.shape)
-    tinted = overlay(image, np.where(np.ma.getmaskarray(found), -1, places), colors)
+    tinted = _tinted(image, np.where(np.ma.getmaskarray(found), -1, places), colors)  # outlines hide cracks
     plot = gallery({"image": image, "classes": tinted}, size=3.4)
     tints = _tints(colors)
     patches = [
