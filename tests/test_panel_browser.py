@@ -231,12 +231,14 @@ def test_drag_tick_refine_and_upload(page, index, tmp_path, textures):
     (tmp_path / "damaged.jpg").write_text("not an image")
     panel.locator("[type=file]").set_input_files(tmp_path / "damaged.jpg")
     expect(message).to_contain_text("cannot read damaged.jpg")
-    deep = np.zeros((80, 512, 512), np.uint8)  # 21 MB, of which only the first page is searched
-    deep[0] = textures["gravel"]
-    tifffile.imwrite(tmp_path / "deep.tif", deep)
+    tifffile.imwrite(tmp_path / "stack.tif", np.zeros((5, 64, 64), np.uint8))
+    panel.locator("[type=file]").set_input_files(tmp_path / "stack.tif")
+    expect(message).to_contain_text("page")
+    padding = (65000, "B", 21_000_000, bytes(21_000_000))  # the pixels come after it, in a later message
+    tifffile.imwrite(tmp_path / "deep.tif", textures["gravel"], extratags=[padding])
     panel.locator("[type=file]").set_input_files(tmp_path / "deep.tif")
     expect(panel.locator(".caption")).to_contain_text("deep.tif, 512×512")
-    expect_hits(index.search(deep[0], top=3))
+    expect_hits(index.search(textures["gravel"], top=3))
 
     page.evaluate("jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})")
     expect(panel).to_have_css("color", "rgba(255, 255, 255, 0.87)")
